@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench models
+
+run: .venv/.with-viewer
+	$(BIN)/clearecho run --source sim
+
+test: .venv/.with-viewer+lab+dev
+	.ci/system-packages
+	$(BIN)/pytest
+
+lint: .venv/.with-viewer+lab+dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.with-bench
+	$(BIN)/python -m bench
+
+models: .venv/.with-lab
+	$(BIN)/python -m clearecho.lab.recipe
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# A stamp for each set of extras, so that each target installs only what it needs.
+comma := ,
+.venv/.with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$(subst +,$(comma),$*)]"
+	touch $@

@@ -1,0 +1,5 @@
+"""`python -m clearecho.launch` is the `clearecho` command."""
+
+from clearecho.launch.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""The `clearecho` command. A command's module is imported only when it is needed."""
+
+from importlib import import_module
+
+import click
+
+from clearecho.stream.errors import reporting
+
+# Each command, and where in `launch/commands` it is defined.
+COMMANDS = {
+    "run": "live:run",
+    "replay": "live:replay",
+    "view": "node:view",
+    "process": "process:process",
+    "denoise": "denoise:denoise",
+    "node": "node:node",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"clearecho.launch.commands.{module}"), name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="clearecho")
+def cli() -> None:
+    """Real-time radar imaging and clutter removal for the Walabot."""
+
+
+def main() -> None:
+    with reporting("clearecho"):
+        cli(prog_name="clearecho")

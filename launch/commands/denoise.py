@@ -1,0 +1,27 @@
+"""`denoise`: a stack of images through a model."""
+
+from pathlib import Path
+
+import click
+
+from clearecho.launch.commands import options
+from clearecho.stream.errors import log
+
+
+@click.command()
+@click.argument("images", type=options.FILE, metavar="IMAGES.npy")
+@options.output
+@click.option("--model", default="walabot", help="A model file, or a shipped model's name.")
+@options.force
+def denoise(images: Path, output: Path, model: str, force: bool) -> None:
+    """Denoise images in 0..1, of shape (n, height, width) or (height, width)."""
+    from clearecho.lab.process import denoise_images
+    from clearecho.stream.denoising.model import load_model
+    from clearecho.stream.files import check_output, new_file, read_npy
+
+    check_output(output, force=force, inputs=(images, Path(model)))
+    loaded = load_model(model)
+    with new_file(output, force=force) as file:
+        denoise_images(read_npy(images), file, loaded)
+    made_for = loaded.info.input.aperture or "an array that it does not name"
+    log.info("Wrote %s with the model %s, made for %s.", output, loaded.name, made_for)

@@ -1,0 +1,1 @@
+"""One thin module for each process. Each has a `run(settings, node)`."""

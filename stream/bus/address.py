@@ -1,0 +1,51 @@
+"""Where a bus lives: unix sockets in a folder that only its owner can enter."""
+
+import fcntl
+import os
+import re
+import stat
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from clearecho.stream.errors import UserError
+
+DEFAULT_BUS = "default"
+MAX_SOCKET_PATH = 100
+
+
+def runtime_folder() -> Path:
+    parent = os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir()
+    folder = Path(parent, f"clearecho-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise UserError(
+            f"{folder} is not a folder that you alone can enter, so others could see the radar "
+            "data. Remove it, or set XDG_RUNTIME_DIR to a folder of your own."
+        )
+    return folder
+
+
+def _path(bus: str, name: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", bus):
+        raise UserError(f"The bus name {bus!r} is not usable. Use 1–32 letters, digits, - or _.")
+    return runtime_folder() / f"{bus}.{name}"
+
+
+def endpoint(bus: str, topic: str) -> str:
+    path = _path(bus, topic)
+    if len(os.fsencode(path)) > MAX_SOCKET_PATH:
+        raise UserError(f"{path} is too long for a socket. Set XDG_RUNTIME_DIR to a shorter path.")
+    return f"ipc://{path}"
+
+
+def try_lock(bus: str, name: str) -> IO[bytes] | None:
+    """A lock that lasts until it is closed or its process dies, or None if another holds it."""
+    lock = _path(bus, f"{name}.lock").open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock

@@ -1,0 +1,1 @@
+"""The StackedSDAE at run time: its model file, its forward product and the denoiser."""

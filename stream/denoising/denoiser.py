@@ -1,0 +1,68 @@
+"""The denoising algorithm that live runs, replays and `clearecho process` share."""
+
+import numpy as np
+
+from clearecho.stream.denoising.model import Model, load_model, shipped_models
+from clearecho.stream.errors import UserError, log
+from clearecho.stream.messages import IMAGE_SIDE, Aperture, Denoised, Image
+
+_SHAPE = (IMAGE_SIDE, IMAGE_SIDE)
+
+
+class Denoiser:
+    """Applies the named model, or else the shipped one that fits the images.
+
+    A named model that does not fit is an error. If no shipped model fits, images pass through
+    with a note that says so.
+    """
+
+    def __init__(self, model: str | None = None) -> None:
+        self._named = model is not None
+        sources = shipped_models() if model is None else [model]
+        self._candidates = [load_model(source) for source in sources]
+        for candidate in self._candidates:
+            if reason := candidate.info.input.misfit(_SHAPE, None):
+                raise UserError(candidate.misfit_message(reason))
+            candidate.denoise(np.zeros(_SHAPE))  # so that no frame waits for the compiler
+        self._aperture: Aperture | None = None
+        self._model: Model | None = None
+        self._note = "no images to denoise"
+
+    def process(self, frame: Image) -> Denoised:
+        if frame.aperture != self._aperture:
+            self._model, self._note = self._choose(frame.aperture)
+            self._aperture = frame.aperture
+        denoised = None
+        if self._model and frame.image is not None:
+            denoised = np.empty(_SHAPE, np.float32)
+            self._model.forward(frame.image.reshape(1, -1), denoised.reshape(1, -1))
+        return Denoised(
+            header=frame.header,
+            first_range_m=frame.first_range_m,
+            range_step_m=frame.range_step_m,
+            range_profile=frame.range_profile,
+            learning=frame.learning,
+            aperture=frame.aperture,
+            scale=frame.scale,
+            image=frame.image,
+            peak_range_m=frame.peak_range_m,
+            denoised=denoised,
+            note=self._note,
+        )
+
+    def _choose(self, aperture: Aperture | None) -> tuple[Model | None, str]:
+        if aperture is None:
+            return None, "no images to denoise"
+        for model in self._candidates:
+            reason = model.info.input.misfit(_SHAPE, aperture)
+            if reason is None:
+                if model.info.input.aperture is None:
+                    log.info(
+                        "The model %s names no array, so only its size was checked.", model.name
+                    )
+                return model, f"model {model.name}"
+            if self._named:
+                raise UserError(model.misfit_message(reason))
+        note = f"no shipped model fits images from {aperture}"
+        log.warning("Not denoising: %s. Make one with `clearecho train`, and give --model.", note)
+        return None, note

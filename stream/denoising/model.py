@@ -1,0 +1,180 @@
+"""A trained network, what it was trained for, and its file: a .npz of plain arrays and JSON."""
+
+import math
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import ArrayLike, NDArray
+
+from clearecho.stream.codec import is_sane
+from clearecho.stream.errors import UserError
+from clearecho.stream.files import read_npz
+from clearecho.stream.messages import Aperture, Floats
+
+if TYPE_CHECKING:
+    from clearecho.stream.denoising.forward import ForwardProduct
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 1 << 30
+SHIPPED_FOLDER = Path(__file__).parent / "models"
+PITCH_TOLERANCE = 0.1  # admits the Walabot's EU and US bands, whose beams differ by 5%
+
+Activation = Literal["linear", "tanh", "sigmoid", "relu"]
+_Size = Annotated[int, Meta(ge=1)]
+
+
+class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The images that a model was made for. Their values are linear amplitudes in 0..1."""
+
+    shape: tuple[_Size, _Size]
+    aperture: Aperture | None = None  # None if the training pairs did not say
+
+    def misfit(self, shape: tuple[int, ...], aperture: Aperture | None) -> str | None:
+        """Why such images don't fit, as far as is known. None if they do."""
+        if shape != self.shape:
+            return "it is for {}×{} images, not {}×{}".format(*self.shape, *shape)
+        ours = self.aperture
+        if ours is None or aperture is None:
+            return None
+        if (ours.method, ours.columns, ours.rows) == (
+            aperture.method,
+            aperture.columns,
+            aperture.rows,
+        ) and np.allclose(aperture.pitch_wavelengths, ours.pitch_wavelengths, PITCH_TOLERANCE):
+            return None
+        return f"it is for images from {ours}, not from {aperture}"
+
+
+class _Version(Struct):
+    format_version: int
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format_version: int = FORMAT_VERSION
+    input: ModelInput
+    activation: Activation  # of every layer but the last, which is clipped to 0..1
+    training: str  # how it was made, for people to read
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    """`x @ weights + bias`. Memory traffic limits a frame's speed, so weights have 16 bits."""
+
+    levels: NDArray[np.int16]  # (inputs, outputs)
+    steps: Floats  # (outputs,): what one level is worth
+    bias: Floats  # (outputs,)
+
+    @classmethod
+    def rounded(cls, weights: ArrayLike, bias: ArrayLike) -> "Layer":
+        """The layer nearest to float `weights` of shape (inputs, outputs)."""
+        exact = np.asarray(weights, np.float64)
+        steps = np.maximum(np.abs(exact).max(axis=0) / 32767, 1e-20).astype(np.float32)
+        levels = np.rint(exact / steps).astype(np.int16)
+        return cls(levels=levels, steps=steps, bias=np.asarray(bias, np.float32))
+
+    @property
+    def weights(self) -> Floats:
+        return np.ascontiguousarray(self.levels * self.steps, np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    info: ModelInfo
+    layers: tuple[Layer, ...]
+    name: str = "unsaved"
+
+    @cached_property
+    def forward(self) -> "ForwardProduct":
+        # Imported here, so that a model can be read and described without starting numba.
+        from clearecho.stream.denoising.forward import ForwardProduct
+
+        return ForwardProduct(self.layers, self.info.activation)
+
+    def denoise(self, images: ArrayLike) -> Floats:
+        """Denoise one image (height, width), or many (..., height, width)."""
+        given = np.asarray(images)
+        if given.dtype.kind not in "fiub" or given.ndim < 2 or not given.size:
+            raise UserError(
+                f"Images must be real numbers of shape (height, width) or (n, height, width), "
+                f"not {given.dtype} {given.shape}."
+            )
+        if reason := self.info.input.misfit(given.shape[-2:], None):
+            raise UserError(self.misfit_message(reason))
+        if not (given.min() >= -1e-3 and given.max() <= 1 + 1e-3):
+            raise UserError(
+                f"Images must be linear amplitudes in 0..1, but these span {given.min():g} to "
+                f"{given.max():g}. Divide each by its peak, and drop any that is not finite."
+            )
+        rows = np.ascontiguousarray(given, np.float32).reshape(-1, math.prod(given.shape[-2:]))
+        out = np.empty_like(rows)
+        self.forward(rows, out)
+        return out.reshape(given.shape)
+
+    def misfit_message(self, reason: str) -> str:
+        return (
+            f"The model {self.name} does not fit: {reason}. "
+            "Choose another --model, or make one with `clearecho train`."
+        )
+
+    def save(self, file: IO[bytes]) -> None:
+        arrays: dict[str, Any] = {"info": np.frombuffer(msgspec.json.encode(self.info), np.uint8)}
+        for index, layer in enumerate(self.layers):
+            arrays |= {f"{field}_{index}": values for field, values in vars(layer).items()}
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def shipped_models() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.npz"))}
+
+
+def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
+    """Load a model file, or a shipped model by the name of its array."""
+    path, name = Path(source), Path(source).name
+    if not path.is_file():
+        shipped = shipped_models()
+        if str(source) not in shipped:
+            raise UserError(
+                f"There is no model {source}. Give a file from `clearecho train`, or one of the "
+                f"shipped models: {', '.join(shipped)}."
+            )
+        path = shipped[name]
+    arrays = read_npz(path, limit_bytes=MAX_MODEL_BYTES)
+    try:
+        text = arrays.pop("info").tobytes()
+        version = msgspec.json.decode(text, type=_Version).format_version
+        if version != FORMAT_VERSION:
+            raise UserError(
+                f"{path} has model format {version}, and this release reads format "
+                f"{FORMAT_VERSION}. Upgrade Clearecho."
+            )
+        info = msgspec.json.decode(text, type=ModelInfo)
+        layers = tuple(
+            Layer(
+                levels=arrays[f"levels_{k}"], steps=arrays[f"steps_{k}"], bias=arrays[f"bias_{k}"]
+            )
+            for k in range(max(1, len(arrays) // 3))
+        )
+        _check_layers(layers, math.prod(info.input.shape))
+    except (KeyError, ValueError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise UserError(
+            f"{path} is not a Clearecho model: {cause}. Make one with `clearecho train`."
+        ) from error
+    return Model(info=info, layers=layers, name=name)
+
+
+def _check_layers(layers: tuple[Layer, ...], pixels: int) -> None:
+    sizes = [pixels, *(layer.bias.size for layer in layers[:-1]), pixels]
+    for index, (layer, shape) in enumerate(zip(layers, pairwise(sizes), strict=True)):
+        found = [(values.dtype, values.shape) for values in vars(layer).values()]
+        if found != [(np.int16, shape), (np.float32, shape[1:]), (np.float32, shape[1:])]:
+            raise ValueError(f"layer {index} has the wrong shape or type")
+        if not (is_sane(layer.steps) and is_sane(layer.bias)):
+            raise ValueError(f"layer {index} holds values that are not finite")

@@ -1,0 +1,39 @@
+"""How problems reach the user: one message that names the cause and the remedy."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("clearecho")
+
+
+class UserError(Exception):
+    """Something that the user can fix. The text says what went wrong and what to do."""
+
+
+def install_hint(package: str, extra: str) -> str:
+    return f'{package} is not installed. In the Clearecho folder, run `pip install ".[{extra}]"`.'
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around imports of optional packages: name the extra that brings them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(install_hint(str(error.name), extra)) from error
+
+
+@contextmanager
+def reporting(program: str) -> Iterator[None]:
+    """Around a whole program: log to stderr, and end on a user's error with its message."""
+    logging.basicConfig(format=f"{program}: %(message)s")
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"{program}: error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"{program}: error: {place}{error.strerror or error}")

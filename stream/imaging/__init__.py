@@ -1,0 +1,1 @@
+"""Tones → range FFT → background removal → angle transform → peak over range."""

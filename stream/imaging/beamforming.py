@@ -1,0 +1,207 @@
+"""Echoes to a frontal image: the array's 2D Fourier transform, and its peak over range.
+
+    image[el, az] = max over r of |Σ_pairs w · echo[r] · focus[r] · exp(−jk(x sin az + y sin el))|
+
+This is the zero-padded FFT over both array axes, evaluated only at the 31×31 angles in view.
+The sixteen angles from 0° to 45° fill the lanes; each one's negative shares its products.
+No cube is stored: every range bin goes straight into the running peak.
+"""
+
+import numpy as np
+from numba import float64
+from numpy.typing import ArrayLike, NDArray
+
+from clearecho.stream.arrays import RadarArray
+from clearecho.stream.imaging.grid import VirtualGrid
+from clearecho.stream.imaging.ranging import IM, RE
+from clearecho.stream.lanes import (
+    LANES,
+    Lanes,
+    aligned_zeros,
+    array_of,
+    kernel,
+    load,
+    padded,
+    repeat,
+    store,
+    where_greater,
+)
+from clearecho.stream.messages import ANGLES_DEG, IMAGE_SIDE, Floats
+
+CENTRE = IMAGE_SIDE // 2
+COS, SIN = 0, 1
+POWER, RANGE = 0, 1
+TINY = np.float32(1e-15)  # the least scale, so that an image of nothing is zero
+
+
+class Beamformer:
+    def __init__(self, array: RadarArray, grid: VirtualGrid, range_m: NDArray[np.float64]) -> None:
+        self.aperture = aperture = grid.aperture
+        pairs = len(array.pairs)
+        self._range_m = range_m.astype(np.float32)
+
+        # Near the array the wavefront is curved. Straightening it for each range also makes
+        # angles count from the centre of the board rather than from that of the antennas.
+        boresight_m = np.outer(range_m, (0, 0, 1))
+        excess_m = array.paths_m(boresight_m).T - 2 * range_m[:, None]
+        focus = grid.weights * np.exp(2j * np.pi * excess_m / array.band.wavelength_m)
+        self._focus = aligned_zeros(len(range_m), 2, padded(pairs))
+        self._focus[:, RE, :pairs], self._focus[:, IM, :pairs] = focus.real, focus.imag
+        # The mean square of a beam's noise, relative to that of one pair's.
+        self.noise_gain = float(np.sum(grid.weights**2))
+
+        self._by_column = np.lexsort((grid.row, grid.column)).astype(np.uint64)
+        self._column_ends = np.cumsum(np.bincount(grid.column))
+        pitch_x, pitch_y = aperture.pitch_wavelengths
+        self._elevation = _steering(grid.row[self._by_column] * pitch_y)
+        left_half = np.arange((aperture.columns + 1) // 2) - (aperture.columns - 1) / 2
+        self._azimuth = _steering(left_half * pitch_x)
+        if aperture.columns % 2:
+            self._azimuth[-1] /= 2  # the middle column is its own mirror image, and counts twice
+        self._focused = aligned_zeros(2, padded(pairs))
+        self._columns = aligned_zeros(aperture.columns, 2, 2, LANES)
+        self._peaks = aligned_zeros(2, LANES, 2, 2, LANES)
+
+    def __call__(self, echoes: Floats, min_scale: float) -> tuple[Floats, Floats, float]:
+        """The image, each pixel's range, and the scale: the peak or `min_scale` if larger."""
+        out = np.empty((2, IMAGE_SIDE, IMAGE_SIDE), np.float32)
+        scale = _form_image(
+            echoes,
+            self._focus,
+            self._by_column,
+            self._column_ends,
+            self._elevation,
+            self._azimuth,
+            self._range_m,
+            self._focused,
+            self._columns,
+            self._peaks,
+            min_scale,
+            out,
+        )
+        return out[POWER], out[RANGE], scale
+
+
+def _steering(positions_wavelengths: ArrayLike) -> Floats:
+    """Shape (positions, COS and SIN, angles from 0° up)."""
+    phase = (
+        2
+        * np.pi
+        * np.outer(np.asarray(positions_wavelengths), np.sin(np.radians(ANGLES_DEG[CENTRE:])))
+    )
+    table = aligned_zeros(len(phase), 2, LANES)
+    table[:, COS], table[:, SIN] = np.cos(phase), np.sin(phase)
+    return table
+
+
+@kernel(inline=True)
+def _steer_elevation(
+    focused: Floats,
+    by_column: NDArray[np.uint64],
+    column_ends: NDArray[np.int64],
+    elevation: Floats,
+    columns: Floats,
+) -> None:
+    """Sum each column's pairs into `columns`: (column, up and down, RE and IM, elevations)."""
+    start = 0
+    for column, end in enumerate(column_ends):
+        re_cos = im_cos = re_sin = im_sin = repeat(0)
+        for k in range(start, end):
+            pair = by_column[np.uint64(k)]
+            cos, sin = load(elevation, (k, COS, 0)), load(elevation, (k, SIN, 0))
+            re_cos += focused[RE, pair] * cos
+            im_cos += focused[IM, pair] * cos
+            re_sin += focused[RE, pair] * sin
+            im_sin += focused[IM, pair] * sin
+        store(columns, (column, 0, RE, 0), re_cos + im_sin)
+        store(columns, (column, 0, IM, 0), im_cos - re_sin)
+        store(columns, (column, 1, RE, 0), re_cos - im_sin)
+        store(columns, (column, 1, IM, 0), im_cos + re_sin)
+        start = end
+
+
+@kernel(inline=True)
+def _keep_peak(
+    peaks: Floats, down: int, angle: int, left: int, re: Lanes, im: Lanes, range_m: float
+) -> None:
+    power = re * re + im * im
+    best = load(peaks, (down, angle, left, POWER, 0))
+    best_m = load(peaks, (down, angle, left, RANGE, 0))
+    store(peaks, (down, angle, left, POWER, 0), where_greater(power, best, power, best))
+    store(peaks, (down, angle, left, RANGE, 0), where_greater(power, best, range_m, best_m))
+
+
+@kernel(inline=True)
+def _steer_azimuth(columns: Floats, azimuth: Floats, range_m: float, peaks: Floats) -> None:
+    """Sum the columns, each with its mirror image, and keep any new peak.
+
+    `peaks` is (up and down, azimuths, right and left, POWER and RANGE, elevations).
+    """
+    for down in range(2):
+        for angle in range(LANES):
+            re_cos = im_cos = re_sin = im_sin = repeat(0)
+            for a in range(len(azimuth)):
+                b = len(columns) - 1 - a
+                a_re, a_im = load(columns, (a, down, RE, 0)), load(columns, (a, down, IM, 0))
+                b_re, b_im = load(columns, (b, down, RE, 0)), load(columns, (b, down, IM, 0))
+                re_cos += (a_re + b_re) * azimuth[a, COS, angle]
+                im_cos += (a_im + b_im) * azimuth[a, COS, angle]
+                re_sin += (a_re - b_re) * azimuth[a, SIN, angle]
+                im_sin += (a_im - b_im) * azimuth[a, SIN, angle]
+            _keep_peak(peaks, down, angle, 0, re_cos + im_sin, im_cos - re_sin, range_m)
+            _keep_peak(peaks, down, angle, 1, re_cos - im_sin, im_cos + re_sin, range_m)
+
+
+@kernel(
+    (
+        array_of(np.float32, 3),
+        array_of(np.float32, 3),
+        array_of(np.uint64, 1),
+        array_of(np.int64, 1),
+        array_of(np.float32, 3),
+        array_of(np.float32, 3),
+        array_of(np.float32, 1),
+        array_of(np.float32, 2),
+        array_of(np.float32, 4),
+        array_of(np.float32, 5),
+        float64,
+        array_of(np.float32, 3),
+    )
+)
+def _form_image(
+    echoes: Floats,
+    focus: Floats,
+    by_column: NDArray[np.uint64],
+    column_ends: NDArray[np.int64],
+    elevation: Floats,
+    azimuth: Floats,
+    range_m: Floats,
+    focused: Floats,
+    columns: Floats,
+    peaks: Floats,
+    min_scale: float,
+    out: Floats,
+) -> float:
+    peaks.fill(0)
+    for bin in range(len(echoes)):
+        for first in range(0, echoes.shape[2], LANES):
+            re, im = load(echoes, (bin, RE, first)), load(echoes, (bin, IM, first))
+            cos, sin = load(focus, (bin, RE, first)), load(focus, (bin, IM, first))
+            store(focused, (RE, first), re * cos - im * sin)
+            store(focused, (IM, first), re * sin + im * cos)
+        _steer_elevation(focused, by_column, column_ends, elevation, columns)
+        _steer_azimuth(columns, azimuth, range_m[bin], peaks)
+
+    top = np.float32(0)
+    for row in range(IMAGE_SIDE):
+        for column in range(IMAGE_SIDE):
+            down, left = int(row < CENTRE), int(column < CENTRE)
+            angle, lane = abs(column - CENTRE), abs(row - CENTRE)
+            out[POWER, row, column] = peaks[down, angle, left, POWER, lane]
+            out[RANGE, row, column] = peaks[down, angle, left, RANGE, lane]
+            top = max(top, out[POWER, row, column])
+    scale = max(np.sqrt(top), np.float32(min_scale), TINY)
+    pixels = out[POWER].reshape(-1)
+    for k in range(len(pixels)):
+        pixels[k] = np.sqrt(pixels[k]) / scale
+    return float(scale)

@@ -1,0 +1,210 @@
+"""What travels between processes and into recordings."""
+
+import secrets
+import time
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from clearecho.stream.arrays import RadarArray
+
+IMAGE_SIDE = 31
+HALF_VIEW_DEG = 45.0
+ANGLES_DEG = np.linspace(-HALF_VIEW_DEG, HALF_VIEW_DEG, IMAGE_SIDE)  # of columns, and of rows
+
+Source = Literal["live", "simulated", "replay"]
+Origin = Literal["live", "simulated", "imported"]
+Floats = NDArray[np.float32]
+Tones = NDArray[np.complex64]
+
+_Name = Annotated[str, Meta(max_length=128)]
+_Count = Annotated[int, Meta(ge=0)]
+_Positive = Annotated[float, Meta(ge=0, le=1e30)]
+_Degrees = Annotated[float, Meta(ge=-90, le=90)]
+
+
+def _expect(name: str, array: NDArray[Any], dtype: type, shape: tuple[int, ...]) -> None:
+    if array.dtype.type is not dtype or array.shape != shape or not shape:
+        raise ValueError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    """Which frame this is. Whatever is computed from a frame keeps its header."""
+
+    sensor: _Name
+    source: Source  # how the frame reaches you now
+    origin: Origin  # how it first came to be; a replay keeps this
+    run_id: _Name  # changes whenever the stream starts afresh
+    sequence: _Count
+    time_s: Annotated[float, Meta(ge=0, le=1e10)]  # since the run or recording began
+    monotonic_ns: _Count  # when the source sent it; comparable on one host only
+    wall_ns: _Count  # when it was measured, since 1970
+
+    @property
+    def label(self) -> str:
+        """What every display shows, so that nothing else passes for live data."""
+        if self.source == "replay":
+            return f"REPLAY of {'recorded' if self.origin == 'live' else self.origin} data"
+        return self.source.upper()
+
+    @property
+    def age_s(self) -> float:
+        """The time since the source, on this host, sent the frame."""
+        return (time.monotonic_ns() - self.monotonic_ns) / 1e9
+
+
+class Stamper:
+    """Makes the headers of one run of one source."""
+
+    def __init__(self, sensor: str, origin: Origin) -> None:
+        self._sensor = sensor
+        self._origin = origin
+        self._run_id = secrets.token_hex(8)
+        self._sequence = -1
+
+    def stamp(self, time_s: float) -> Header:
+        self._sequence += 1
+        return Header(
+            sensor=self._sensor,
+            source="replay" if self._origin == "imported" else self._origin,
+            origin=self._origin,
+            run_id=self._run_id,
+            sequence=self._sequence,
+            time_s=time_s,
+            monotonic_ns=time.monotonic_ns(),
+            wall_ns=time.time_ns(),
+        )
+
+
+class Frame(Struct, frozen=True, kw_only=True, tag=str.lower):
+    """A message about one instant."""
+
+    header: Header
+
+
+class Raw(Frame, frozen=True, kw_only=True):
+    """One sweep of every antenna pair.
+
+    `tones` is (pairs, tones): the complex amplitude of each tone in the pair's trace. An echo
+    at delay τ has the phase exp(−j2πfτ).
+    """
+
+    array: RadarArray
+    tones: Tones
+
+    def __post_init__(self) -> None:
+        _expect("tones", self.tones, np.complex64, (len(self.array.pairs), self.array.band.count))
+
+
+class Arena(Struct, frozen=True, kw_only=True):
+    """The first and last value along each axis of the vendor's 3D image."""
+
+    theta_deg: tuple[_Degrees, _Degrees]
+    phi_deg: tuple[_Degrees, _Degrees]
+    range_m: tuple[_Positive, _Positive]
+
+    def __post_init__(self) -> None:
+        if not all(first < last for first, last in (self.theta_deg, self.phi_deg, self.range_m)):
+            raise ValueError("each axis of the arena must run from a lower to a higher value")
+
+
+class Volume(Frame, frozen=True, kw_only=True):
+    """One 3D image from the vendor's `GetRawImage`: (theta, phi, range) in 0..255."""
+
+    arena: Arena
+    voxels: NDArray[np.uint8]
+
+    def __post_init__(self) -> None:
+        _expect("voxels", self.voxels, np.uint8, self.voxels.shape[:3])
+        if self.voxels.ndim != 3 or min(self.voxels.shape) < 2:
+            raise ValueError("voxels needs three axes, each of two or more values")
+
+
+class Aperture(Struct, frozen=True, kw_only=True):
+    """How a frontal image was formed. That sets the shape of its blobs, which a model learns."""
+
+    method: Literal["fft", "vendor"]
+    columns: _Count = 0
+    rows: _Count = 0
+    pitch_wavelengths: tuple[_Positive, _Positive] = (0.0, 0.0)  # along x and y
+
+    def __str__(self) -> str:
+        if self.method == "vendor":
+            return "the vendor's GetRawImage"
+        x, y = self.pitch_wavelengths
+        return f"a {self.columns}×{self.rows} array at {x:.2f}×{y:.2f} wavelengths"
+
+
+class Image(Frame, frozen=True, kw_only=True):
+    """What the imager makes of a frame. Input that gives no angles has only the profile.
+
+    `image` is (elevation, azimuth) over `ANGLES_DEG`, linear in 0..1; times `scale` it is in
+    the input's units, as `range_profile` is. `peak_range_m` is where each pixel peaked.
+    """
+
+    first_range_m: _Positive
+    range_step_m: _Positive
+    range_profile: Floats
+    learning: bool = False  # the background is still being learned, so people may not show
+    aperture: Aperture | None = None
+    scale: _Positive = 0.0
+    image: Floats | None = None
+    peak_range_m: Floats | None = None
+
+    def __post_init__(self) -> None:
+        _expect("range_profile", self.range_profile, np.float32, (self.range_profile.size or 1,))
+        if self.aperture is None and self.image is None and self.peak_range_m is None:
+            return
+        if self.aperture is None or self.image is None or self.peak_range_m is None:
+            raise ValueError("aperture, image and peak_range_m come together or not at all")
+        _expect("image", self.image, np.float32, (IMAGE_SIDE, IMAGE_SIDE))
+        _expect("peak_range_m", self.peak_range_m, np.float32, (IMAGE_SIDE, IMAGE_SIDE))
+
+    @property
+    def range_m(self) -> NDArray[np.float64]:
+        bins = np.arange(len(self.range_profile), dtype=np.float64)
+        return self.first_range_m + self.range_step_m * bins
+
+
+class Denoised(Image, frozen=True, kw_only=True):
+    """An image with its denoised version, or with the reason why it has none."""
+
+    denoised: Floats | None = None
+    note: Annotated[str, Meta(max_length=1024)] = ""  # the model's name, or that reason
+
+    def __post_init__(self) -> None:
+        Image.__post_init__(self)
+        if self.denoised is not None:
+            shape = () if self.image is None else self.image.shape
+            _expect("denoised", self.denoised, np.float32, shape)
+
+
+class Truth(Frame, frozen=True, kw_only=True):
+    """What the simulator put in the room, as (n, 3) positions: no furniture, no ghosts."""
+
+    people_m: Floats  # each person's chest
+    scatterers_m: Floats
+    amplitudes: Floats  # of each scatterer's echo, in trace units
+
+    def __post_init__(self) -> None:
+        _expect("people_m", self.people_m, np.float32, (self.people_m.size // 3, 3))
+        _expect("amplitudes", self.amplitudes, np.float32, (self.amplitudes.size,))
+        _expect("scatterers_m", self.scatterers_m, np.float32, (self.amplitudes.size, 3))
+
+
+class End(Struct, frozen=True, tag=str.lower):
+    """The source has stopped, and no more frames will follow."""
+
+
+Capture = Raw | Volume
+Message = Raw | Volume | Image | Denoised | Truth | End
+FrameT = TypeVar("FrameT", bound=Frame)
+
+TOPICS: dict[str, tuple[type[Frame], ...]] = {
+    "raw": (Raw, Volume),
+    "truth": (Truth,),
+    "image": (Image,),
+    "denoised": (Denoised,),
+}
