@@ -1,0 +1,1 @@
+"""Benchmarks. Each module's `run()` prints ratios that it measures side by side."""

@@ -1,0 +1,21 @@
+"""`python -m bench [NAME...]` runs the named benchmarks, or all of them."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from clearecho.nodes.start import use_one_blas_thread
+
+HELPERS = {"__main__", "timing", "bare_chain"}
+
+# Peers get the BLAS kernels made for this processor, whatever the environment asks for.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+use_one_blas_thread()
+
+found = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - HELPERS
+for name in sys.argv[1:] or sorted(found):
+    print(f"\n== {name} ==", flush=True)
+    import_module(f"bench.{name}").run()
