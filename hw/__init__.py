@@ -1,1 +1,1 @@
-"""Where frames come from: the simulated sensor, and the files of other programs."""
+"""Where frames come from: the Walabot, the simulated sensor, and the files of other programs."""

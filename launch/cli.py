@@ -11,6 +11,7 @@ COMMANDS = {
     "run": "live:run",
     "replay": "live:replay",
     "view": "node:view",
+    "import": "importing:import_files",
     "process": "process:process",
     "denoise": "denoise:denoise",
     "node": "node:node",

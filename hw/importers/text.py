@@ -1,0 +1,147 @@
+"""Traces in CSV, TSV or plain text: in columns or in rows, with or without a time axis."""
+
+import csv
+import json
+from collections import Counter
+from itertools import compress, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearecho.hw.importers.contents import Contents, Stored
+from clearecho.hw.importers.pairs import pairs_from_titles
+from clearecho.hw.importers.time_axis import split_time_axis
+from clearecho.hw.walabot.profiles import TRACE_LENGTHS
+from clearecho.stream.errors import UserError
+
+MAX_BYTES = 64 << 20  # four times the largest frame at full precision
+# The comma comes last, so that a lone column of "0,25" reads as decimal commas.
+DELIMITERS = (";", "\t", "|", " ", ",")
+WIDE = 1000  # a line with more cells than this is a trace, and not one sample of each pair
+_TIDY = (("−", "-"), ("\xa0", " "), ("[", ""), ("]", ""))  # brackets: a printed Python list
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
+def read_text(path: Path) -> Contents:
+    lines = _lines(path)
+    table = _Table(path, lines)
+    heading = list(takewhile(lambda line: not table.is_data(line), lines))
+    body = [line for line in lines[len(heading) :] if not line.text.startswith("#")]
+    while body and not any(map(_is_number, table.cells(body[-1]))):
+        body.pop()  # a footer
+    if not body:
+        raise UserError(f"{path} holds no table of numbers. Give a trace file, .npy, .npz or .mat.")
+
+    first = table.cells(body[0])
+    if by_rows := len(first) > WIDE:
+        titled = not _is_number(table.cells(body[-1])[0])
+        titles = [table.cells(line)[0] for line in body]
+        rows = table.numbers(body, skip=int(titled))
+    else:
+        if len(body) - 1 in TRACE_LENGTHS and first == list(map(str, range(len(first)))):
+            del body[0]  # the column numbers that pandas writes as titles
+        rows = table.numbers(body).T
+        candidates = (table.cells(line) for line in reversed(heading))
+        titles = next((cells for cells in candidates if len(cells) == len(rows)), [])
+
+    def place(sample: int) -> str:
+        if by_rows:
+            return f"{path}, line {body[0].number}, column {sample + 1}"
+        return f"{path}, line {body[sample].number}"
+
+    if (samples := rows.shape[1]) not in TRACE_LENGTHS:
+        raise UserError(
+            f"{place(samples - 1)}: the trace ends after {samples} samples, and a Walabot's has "
+            f"one of {TRACE_LENGTHS}. If the file was cut short or joined, save it again."
+        )
+    traces, is_trace, step_s = split_time_axis(rows, place)
+    if not traces.size:
+        raise UserError(f"{path} holds a time axis but no trace. Save the amplitudes too.")
+    return Contents(
+        path=path,
+        values=Stored.holding(traces if by_rows else traces.T),
+        pairs=pairs_from_titles(list(compress(titles, is_trace)), path),
+        step_s=step_s,
+    )
+
+
+def _lines(path: Path) -> list[_Line]:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(
+            f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a text file. Save one file "
+            "for each frame, or a capture .npz."
+        )
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data), errors="replace")  # which goes by the BOM
+    for odd, plain in _TIDY:
+        text = text.replace(odd, plain)
+    lines = enumerate(text.splitlines(), 1)
+    return [_Line(number, line) for number, line in lines if line.strip(' \t,;|"')]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+class _Table:
+    """Splits lines at whichever delimiter turns the most of them into numbers."""
+
+    def __init__(self, path: Path, lines: list[_Line]) -> None:
+        self._path = path
+        sample = [line.text[:2000] for line in lines[:: len(lines) // 200 + 1]]
+
+        def numeric_lines(delimiter: str) -> int:
+            split = (_split(text, delimiter) for text in sample)
+            return sum(sum(map(_is_number, cells)) > 0.9 * len(cells) for cells in split)
+
+        self._delimiter = max(DELIMITERS, key=numeric_lines)
+
+    def cells(self, line: _Line) -> list[str]:
+        try:
+            return _split(line.text.lstrip("#"), self._delimiter)
+        except csv.Error as error:
+            raise UserError(f"{self._path}, line {line.number} is not a table's.") from error
+
+    def is_data(self, line: _Line) -> bool:
+        cells = self.cells(line)
+        if len(cells) > WIDE:  # a bad value in it is a fault to report, and no sign of a title
+            return sum(map(_is_number, cells)) > len(cells) / 2
+        return bool(cells) and all(map(_is_number, cells)) and not line.text.startswith("#")
+
+    def numbers(self, lines: list[_Line], skip: int = 0) -> NDArray[np.float64]:
+        rows = [self._values(line, skip) for line in lines]
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        for line, row in zip(lines, rows, strict=True):
+            if len(row) != width:
+                raise self._fault(line, f"there are {len(row)} values, and elsewhere {width}")
+        table = np.array(rows)
+        for row_index, column in np.argwhere(~np.isfinite(table))[:1]:
+            raise self._fault(lines[row_index], f"{table[row_index, column]} is not finite")
+        return table
+
+    def _values(self, line: _Line, skip: int) -> list[float]:
+        cells = self.cells(line)[skip:]
+        try:
+            return [float(cell.replace(",", ".")) for cell in cells]
+        except ValueError:
+            bad = next(cell for cell in cells if not _is_number(cell))
+            raise self._fault(line, f"{bad[:40]!r} is not a number") from None
+
+    def _fault(self, line: _Line, fault: str) -> UserError:
+        return UserError(f"{self._path}, line {line.number}: {fault}. Mend it, or save it again.")
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    # A reader for each line, so that a stray quote cannot swallow the lines after it.
+    line = text.strip(" ").rstrip(delimiter)
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
