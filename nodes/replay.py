@@ -1,7 +1,6 @@
 """Publishes a recording's frames on `raw`, with their recorded timing."""
 
 import secrets
-import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -28,9 +27,7 @@ def run(settings: Replay, node: Node) -> None:
                 return
             if header.run_id not in run_ids:
                 run_ids = {header.run_id: secrets.token_hex(8)}
-            header = replace(
-                header, run_id=run_ids[header.run_id], monotonic_ns=time.monotonic_ns()
-            )
+            header = replace(header, run_id=run_ids[header.run_id]).sent_now()
             raw.send(replace(frame, header=header))
         if not settings.loop:
             return

@@ -23,5 +23,5 @@ def run(settings: Sim, node: Node) -> None:
             break
         sweep = simulator.sweep(time_s)
         header = stamper.stamp(time_s)
-        raw.send(Raw(header=header, array=array, tones=sweep.tones))
-        truth.send(sweep.truth(header))
+        truth.send(sweep.truth(header))  # first, so that it is there when the image comes
+        raw.send(Raw(header=header.sent_now(), array=array, tones=sweep.tones))

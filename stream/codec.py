@@ -10,10 +10,12 @@ from clearecho.stream.messages import End, Frame, Message
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 32 << 20
-# Far above any real signal, yet low enough that no later product overflows float32.
-MAX_ENERGY = 1e20
 
 _DTYPES = {name: np.dtype(name) for name in ("<f4", "<c8", "|u1")}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+# A float32's last byte holds its sign and exponent. These are the bytes of numbers below 2³³:
+# far above any real signal, yet low enough that no later product overflows.
+_SANE_BYTES = bytes(byte for byte in range(256) if byte & 0x7F < 0x50)
 
 
 class MalformedError(ValueError):
@@ -24,25 +26,29 @@ class VersionError(MalformedError):
     """The bytes are a message in a format version that this release does not know."""
 
 
+def _all_sane(floats: bytes) -> bool:
+    # Between frames the caches cool, and this runs far less code than a numpy call does.
+    return not floats[3::4].translate(None, _SANE_BYTES)
+
+
 def is_sane(array: NDArray[Any]) -> bool:
-    """Whether every value is finite and of a size that can be processed."""
-    return array.dtype.kind == "u" or bool(np.vdot(array, array).real <= MAX_ENERGY)
+    """Whether every value of an array, in a dtype that messages use, is finite and below 2³³."""
+    return _NAMES[array.dtype] == "|u1" or _all_sane(array.tobytes())
 
 
-def _pack_array(array: NDArray[Any]) -> tuple[str, tuple[int, ...], memoryview]:
-    return array.dtype.str, array.shape, np.ascontiguousarray(array).data
+def _pack_array(array: NDArray[Any]) -> tuple[str, tuple[int, ...], bytes]:
+    return _NAMES[array.dtype], array.shape, array.tobytes()
 
 
 def _unpack_array(_: type, packed: Any) -> NDArray[Any]:
-    dtype, shape, data = packed
-    if dtype not in _DTYPES:
-        raise ValueError(f"dtype must be one of {', '.join(_DTYPES)}")
-    values = np.frombuffer(data, _DTYPES[dtype])
-    if not is_sane(values):
+    name, shape, data = packed
+    if name not in _DTYPES or type(data) is not bytes or type(shape) is not list or -1 in shape:
+        raise ValueError(f"an array must be [one of {', '.join(_DTYPES)}, sizes, bytes]")
+    array: NDArray[Any] = np.ndarray(shape, _DTYPES[name], data)
+    if array.nbytes != len(data):
+        raise ValueError("an array has more bytes than its shape")
+    if name != "|u1" and not _all_sane(data):
         raise ValueError("an array holds non-finite or absurdly large values")
-    array = values.reshape(shape)
-    if list(array.shape) != shape:
-        raise ValueError("shape must be a list of sizes")
     return array
 
 

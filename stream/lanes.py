@@ -118,6 +118,29 @@ def repeat(_: Any, scalar: Any) -> Any:
 
 
 @_intrinsic
+def _shift_in(_: Any, values: Any, scalar: Any) -> Any:
+    """Move every lane down by one, and put the scalar in the last."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = _as_lanes(context, builder, signature, args)
+        return builder.shuffle_vector(*operands, _INDICES(list(range(1, LANES + 1))))
+
+    return _lanes(values, scalar), build
+
+
+@kernel(inline=True)
+def load_column(matrix: NDArray[np.float32], first_row: int, column: int) -> Lanes:
+    """Sixteen elements down a column. Those past the last row are zero."""
+    values = repeat(0)
+    for lane in range(LANES):
+        row = np.uint64(first_row + lane)
+        values = _shift_in(
+            values, matrix[row, np.uint64(column)] if row < len(matrix) else np.float32(0)
+        )
+    return values
+
+
+@_intrinsic
 def where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`where_greater(a, b, then, otherwise)`: lane by lane, `then if a > b else otherwise`."""
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from clearecho.stream.arrays import RadarArray
@@ -53,6 +54,9 @@ class Header(Struct, frozen=True, kw_only=True):
     def age_s(self) -> float:
         """The time since the source, on this host, sent the frame."""
         return (time.monotonic_ns() - self.monotonic_ns) / 1e9
+
+    def sent_now(self) -> "Header":
+        return replace(self, monotonic_ns=time.monotonic_ns())
 
 
 class Stamper:

@@ -7,6 +7,8 @@ The sixteen angles from 0° to 45° fill the lanes; each one's negative shares i
 No cube is stored: every range bin goes straight into the running peak.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import float64
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +31,7 @@ from clearecho.stream.lanes import (
 from clearecho.stream.messages import ANGLES_DEG, IMAGE_SIDE, Floats
 
 CENTRE = IMAGE_SIDE // 2
+SLOTS = 12  # range bins worked on together: as many as stay in the first-level cache
 COS, SIN = 0, 1
 POWER, RANGE = 0, 1
 TINY = np.float32(1e-15)  # the least scale, so that an image of nothing is zero
@@ -60,6 +63,7 @@ class Beamformer:
             self._azimuth[-1] /= 2  # the middle column is its own mirror image, and counts twice
         self._focused = aligned_zeros(2, padded(pairs))
         self._columns = aligned_zeros(aperture.columns, 2, 2, LANES)
+        self._folded = aligned_zeros(2, SLOTS, len(left_half), 2, 2, LANES)
         self._peaks = aligned_zeros(2, LANES, 2, 2, LANES)
 
     def __call__(self, echoes: Floats, min_scale: float) -> tuple[Floats, Floats, float]:
@@ -75,6 +79,7 @@ class Beamformer:
             self._range_m,
             self._focused,
             self._columns,
+            self._folded,
             self._peaks,
             min_scale,
             out,
@@ -121,35 +126,48 @@ def _steer_elevation(
 
 
 @kernel(inline=True)
-def _keep_peak(
-    peaks: Floats, down: int, angle: int, left: int, re: Lanes, im: Lanes, range_m: float
-) -> None:
-    power = re * re + im * im
-    best = load(peaks, (down, angle, left, POWER, 0))
-    best_m = load(peaks, (down, angle, left, RANGE, 0))
-    store(peaks, (down, angle, left, POWER, 0), where_greater(power, best, power, best))
-    store(peaks, (down, angle, left, RANGE, 0), where_greater(power, best, range_m, best_m))
+def _fold(columns: Floats, folded: Floats, slot: int) -> None:
+    """Each column's sum with its mirror image, which meets cosines, and difference: sines."""
+    for a in range(folded.shape[2]):
+        b = len(columns) - 1 - a
+        for down in range(2):
+            for part in range(2):
+                left, right = load(columns, (a, down, part, 0)), load(columns, (b, down, part, 0))
+                store(folded, (down, slot, a, COS, part, 0), left + right)
+                store(folded, (down, slot, a, SIN, part, 0), left - right)
 
 
 @kernel(inline=True)
-def _steer_azimuth(columns: Floats, azimuth: Floats, range_m: float, peaks: Floats) -> None:
-    """Sum the columns, each with its mirror image, and keep any new peak.
+def _keep_peak(peak: tuple[Lanes, Lanes], re: Lanes, im: Lanes, range_m: float) -> Any:
+    power, (best, best_m) = re * re + im * im, peak
+    return where_greater(power, best, power, best), where_greater(power, best, range_m, best_m)
+
+
+@kernel(inline=True)
+def _steer_azimuth(
+    terms: int, folded: Floats, azimuth: Floats, range_m: Floats, peaks: Floats
+) -> None:
+    """Sum the columns at a few ranges, and keep any new peak.
 
     `peaks` is (up and down, azimuths, right and left, POWER and RANGE, elevations).
     """
     for down in range(2):
         for angle in range(LANES):
-            re_cos = im_cos = re_sin = im_sin = repeat(0)
-            for a in range(len(azimuth)):
-                b = len(columns) - 1 - a
-                a_re, a_im = load(columns, (a, down, RE, 0)), load(columns, (a, down, IM, 0))
-                b_re, b_im = load(columns, (b, down, RE, 0)), load(columns, (b, down, IM, 0))
-                re_cos += (a_re + b_re) * azimuth[a, COS, angle]
-                im_cos += (a_im + b_im) * azimuth[a, COS, angle]
-                re_sin += (a_re - b_re) * azimuth[a, SIN, angle]
-                im_sin += (a_im - b_im) * azimuth[a, SIN, angle]
-            _keep_peak(peaks, down, angle, 0, re_cos + im_sin, im_cos - re_sin, range_m)
-            _keep_peak(peaks, down, angle, 1, re_cos - im_sin, im_cos + re_sin, range_m)
+            right = load(peaks, (down, angle, 0, POWER, 0)), load(peaks, (down, angle, 0, RANGE, 0))
+            left = load(peaks, (down, angle, 1, POWER, 0)), load(peaks, (down, angle, 1, RANGE, 0))
+            for slot in range(len(range_m)):
+                re_cos = im_cos = re_sin = im_sin = repeat(0)
+                for a in range(terms):
+                    cos, sin = azimuth[a, COS, angle], azimuth[a, SIN, angle]
+                    re_cos += cos * load(folded, (down, slot, a, COS, RE, 0))
+                    im_cos += cos * load(folded, (down, slot, a, COS, IM, 0))
+                    re_sin += sin * load(folded, (down, slot, a, SIN, RE, 0))
+                    im_sin += sin * load(folded, (down, slot, a, SIN, IM, 0))
+                right = _keep_peak(right, re_cos + im_sin, im_cos - re_sin, range_m[slot])
+                left = _keep_peak(left, re_cos - im_sin, im_cos + re_sin, range_m[slot])
+            for side, peak in enumerate((right, left)):
+                store(peaks, (down, angle, side, POWER, 0), peak[POWER])
+                store(peaks, (down, angle, side, RANGE, 0), peak[RANGE])
 
 
 @kernel(
@@ -163,6 +181,7 @@ def _steer_azimuth(columns: Floats, azimuth: Floats, range_m: float, peaks: Floa
         array_of(np.float32, 1),
         array_of(np.float32, 2),
         array_of(np.float32, 4),
+        array_of(np.float32, 6),
         array_of(np.float32, 5),
         float64,
         array_of(np.float32, 3),
@@ -178,6 +197,7 @@ def _form_image(
     range_m: Floats,
     focused: Floats,
     columns: Floats,
+    folded: Floats,
     peaks: Floats,
     min_scale: float,
     out: Floats,
@@ -190,18 +210,25 @@ def _form_image(
             store(focused, (RE, first), re * cos - im * sin)
             store(focused, (IM, first), re * sin + im * cos)
         _steer_elevation(focused, by_column, column_ends, elevation, columns)
-        _steer_azimuth(columns, azimuth, range_m[bin], peaks)
+        _fold(columns, folded, bin % SLOTS)
+        if bin % SLOTS == SLOTS - 1 or bin == len(echoes) - 1:
+            slots_m = range_m[bin - bin % SLOTS : bin + 1]
+            if len(azimuth) == 3:  # as on the Walabot: given a constant, the compiler unrolls
+                _steer_azimuth(3, folded, azimuth, slots_m, peaks)
+            else:
+                _steer_azimuth(len(azimuth), folded, azimuth, slots_m, peaks)
 
-    top = np.float32(0)
     for row in range(IMAGE_SIDE):
-        for column in range(IMAGE_SIDE):
-            down, left = int(row < CENTRE), int(column < CENTRE)
-            angle, lane = abs(column - CENTRE), abs(row - CENTRE)
-            out[POWER, row, column] = peaks[down, angle, left, POWER, lane]
-            out[RANGE, row, column] = peaks[down, angle, left, RANGE, lane]
-            top = max(top, out[POWER, row, column])
-    scale = max(np.sqrt(top), np.float32(min_scale), TINY)
+        down, lane = int(row < CENTRE), abs(row - CENTRE)
+        for layer in range(2):
+            for angle in range(LANES):
+                out[layer, row, CENTRE - angle] = peaks[down, angle, 1, layer, lane]
+                out[layer, row, CENTRE + angle] = peaks[down, angle, 0, layer, lane]
     pixels = out[POWER].reshape(-1)
+    top = 0  # floats of one sign order as their bits do, and integers compare faster
+    for bits in pixels.view(np.int32):
+        top = max(top, bits)
+    scale = max(np.sqrt(np.int32(top).view(np.float32)), np.float32(min_scale), TINY)
     for k in range(len(pixels)):
         pixels[k] = np.sqrt(pixels[k]) / scale
     return float(scale)

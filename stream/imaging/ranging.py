@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 from clearecho.stream.arrays import LIGHT_M_PER_S, RadarArray
 from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.settings import ImagingSettings
-from clearecho.stream.lanes import LANES, aligned_zeros, array_of, kernel, load, padded, store
+from clearecho.stream.lanes import (
+    LANES,
+    aligned_zeros,
+    array_of,
+    kernel,
+    load,
+    load_column,
+    padded,
+    store,
+)
 from clearecho.stream.messages import Floats, Tones
 
 RE, IM = 0, 1
@@ -53,16 +62,20 @@ def _inverse_fft(work: Floats, twiddles: Tones) -> None:
     """Radix 2, in place, decimating in frequency: the output is in bit-reversed order."""
     half, stride = len(work) // 2, 1
     while half:
-        for start in range(0, len(work), 2 * half):
-            for k in range(half):
-                a, b, turn = start + k, start + k + half, twiddles[np.uint64(k * stride)]
-                a_re, a_im = load(work, (a, RE, 0)), load(work, (a, IM, 0))
-                b_re, b_im = load(work, (b, RE, 0)), load(work, (b, IM, 0))
-                store(work, (a, RE, 0), a_re + b_re)
-                store(work, (a, IM, 0), a_im + b_im)
-                re, im = a_re - b_re, a_im - b_im
-                store(work, (b, RE, 0), re * turn.real - im * turn.imag)
-                store(work, (b, IM, 0), re * turn.imag + im * turn.real)
+        for butterfly in range(len(work) // 2):
+            k = butterfly & (half - 1)
+            a, b, turn = (
+                2 * butterfly - k,
+                2 * butterfly - k + half,
+                twiddles[np.uint64(k * stride)],
+            )
+            a_re, a_im = load(work, (a, RE, 0)), load(work, (a, IM, 0))
+            b_re, b_im = load(work, (b, RE, 0)), load(work, (b, IM, 0))
+            store(work, (a, RE, 0), a_re + b_re)
+            store(work, (a, IM, 0), a_im + b_im)
+            re, im = a_re - b_re, a_im - b_im
+            store(work, (b, RE, 0), re * turn.real - im * turn.imag)
+            store(work, (b, IM, 0), re * turn.imag + im * turn.real)
         half, stride = half // 2, stride * 2
 
 
@@ -84,14 +97,12 @@ def _transform(
     work: Floats,
     echoes: Floats,
 ) -> None:
+    parts = tones.view(np.float32)
     for first in range(0, len(tones), LANES):
-        work.fill(0)
-        group = tones[first : first + LANES]
-        for lane in range(len(group)):
-            for k in range(len(window)):
-                work[k, RE, lane], work[k, IM, lane] = group[lane, k].real, group[lane, k].imag
+        work[len(window) :].fill(0)
         for k, weight in enumerate(window):
-            re, im = load(work, (k, RE, 0)), load(work, (k, IM, 0))
+            re = load_column(parts, first, 2 * k + RE)
+            im = load_column(parts, first, 2 * k + IM)
             store(work, (k, RE, 0), re * weight.real - im * weight.imag)
             store(work, (k, IM, 0), re * weight.imag + im * weight.real)
         _inverse_fft(work, twiddles)
