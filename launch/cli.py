@@ -14,6 +14,8 @@ COMMANDS = {
     "import": "importing:import_files",
     "process": "process:process",
     "denoise": "denoise:denoise",
+    "doctor": "doctor:doctor",
+    "calibrate": "calibrate:calibrate",
     "node": "node:node",
 }
 

@@ -26,6 +26,7 @@ class Node:
     def __init__(self, name: str, wiring: Wiring, reports: IO[bytes] | None = None) -> None:
         self.name, self.wiring = name, wiring
         self.stopping = False
+        self.state = "running"
         self._reports = reports
         self._stack = ExitStack()
         self._input: Subscriber[Any] | None = None
@@ -33,6 +34,10 @@ class Node:
 
     def stop(self) -> None:
         self.stopping = True
+
+    def set_state(self, state: str) -> None:
+        """Either "running", or "down: " and the reason."""
+        self.state = state
 
     def publisher(self, topic: str, *, main: bool = True) -> Publisher:
         """Open an output. The main one serves this node's readers, and waits for them."""

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.imaging.settings import ImagingSettings
 
@@ -20,6 +21,14 @@ class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
+
+
+class Walabot(NodeSettings, frozen=True, kw_only=True):
+    device: DeviceSettings = DeviceSettings()
+    calibration: Path | None = None  # else the one that `clearecho calibrate` keeps, if any
+    rate_hz: float = 30.0  # at most
+    frames: int | None = None
+    wait_for_device: bool = False  # at the start; later it is always waited for
 
 
 class Sim(NodeSettings, frozen=True, kw_only=True):
@@ -55,7 +64,7 @@ class Viewer(NodeSettings, frozen=True, kw_only=True):
     pass
 
 
-AnyNode = Sim | Replay | Imager | Denoiser | Recorder | Viewer
+AnyNode = Walabot | Sim | Replay | Imager | Denoiser | Recorder | Viewer
 
 
 class Report(Struct, kw_only=True):

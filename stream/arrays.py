@@ -33,9 +33,13 @@ class Band(Struct, frozen=True, kw_only=True):
         return self.start_hz + self.step_hz * (self.count - 1)
 
     @property
+    def centre_hz(self) -> float:
+        return (self.start_hz + self.stop_hz) / 2
+
+    @property
     def wavelength_m(self) -> float:
         """At the centre of the band."""
-        return 2 * LIGHT_M_PER_S / (self.start_hz + self.stop_hz)
+        return LIGHT_M_PER_S / self.centre_hz
 
     @property
     def unambiguous_range_m(self) -> float:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from clearecho.stream.arrays import RadarArray
+from clearecho.stream.calibration import Calibration
 
 IMAGE_SIDE = 31
 HALF_VIEW_DEG = 45.0
@@ -88,15 +89,16 @@ class Frame(Struct, frozen=True, kw_only=True, tag=str.lower):
     header: Header
 
 
-class Raw(Frame, frozen=True, kw_only=True):
+class Raw(Frame, frozen=True, kw_only=True, omit_defaults=True):
     """One sweep of every antenna pair.
 
     `tones` is (pairs, tones): the complex amplitude of each tone in the pair's trace. An echo
-    at delay τ has the phase exp(−j2πfτ).
+    at delay τ has the phase exp(−j2πfτ). They are as measured: the imager applies `calibration`.
     """
 
     array: RadarArray
     tones: Tones
+    calibration: Calibration | None = None  # the one in force when the frame was taken
 
     def __post_init__(self) -> None:
         _expect("tones", self.tones, np.complex64, (len(self.array.pairs), self.array.band.count))

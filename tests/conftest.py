@@ -8,6 +8,7 @@ import psutil
 import pytest
 from hypothesis import settings
 
+import standin
 from clearecho.nodes.viewer import QT_PACKAGES
 from support import CLEARECHO, NO_SHARED
 
@@ -29,6 +30,7 @@ def private_bus(monkeypatch):
     """Keep each test's sockets, and its windows, apart from the user's and the other tests'."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # tmp_path is too long for sockets
         monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        monkeypatch.setenv("XDG_CONFIG_HOME", folder)  # where calibrations are kept
         for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
             monkeypatch.delenv(name, raising=False)
         yield
@@ -67,3 +69,18 @@ def display(x_server, private_bus, monkeypatch):
     """A real X display for the processes that the test starts."""
     monkeypatch.setenv("DISPLAY", x_server)
     return x_server
+
+
+@pytest.fixture(scope="session")
+def standin_libraries(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("needs the system packages gcc libc6-dev")
+    folder = tmp_path_factory.mktemp("standin")
+    return {generation: standin.build(folder, generation) for generation in standin.LIBRARIES}
+
+
+@pytest.fixture
+def sdk(request, standin_libraries, tmp_path):
+    """The stand-in SDK, installed in `sdk.root`. Parametrize it indirectly for generation 1.0."""
+    generation = getattr(request, "param", "1.2")
+    return standin.StandIn(tmp_path / "sdk", generation, standin_libraries[generation])

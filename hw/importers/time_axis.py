@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearecho.hw.walabot.profiles import PROFILES
+from clearecho.hw.walabot.profiles import snapped
 from clearecho.stream.errors import UserError
 
 MIN_RISING = 0.9  # a trace swings up and down, and a time axis or a row number only rises
@@ -15,12 +15,6 @@ MIN_RISING = 0.9  # a trace swings up and down, and a time axis or a row number 
 
 def rises(values: NDArray[Any]) -> bool:
     return bool(np.mean(np.diff(values) > 0) > MIN_RISING)
-
-
-def snapped(step_s: float) -> float:
-    """A profile's exact step, if this is one that was rounded when it was saved."""
-    exact = (profile.step_s for profile in PROFILES.values())
-    return next((known for known in exact if math.isclose(step_s, known, rel_tol=1e-3)), step_s)
 
 
 def time_step_s(times: NDArray[Any], place: Callable[[int], str]) -> float | None:

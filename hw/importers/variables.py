@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from clearecho.hw.importers.contents import Contents, Stored
 from clearecho.hw.importers.pairs import checked_pairs
 from clearecho.hw.importers.settings import ImportSettings
-from clearecho.hw.importers.time_axis import rises, snapped, split_time_axis, time_step_s
-from clearecho.hw.walabot.profiles import TRACE_LENGTHS
+from clearecho.hw.importers.time_axis import rises, split_time_axis, time_step_s
+from clearecho.hw.walabot.profiles import TRACE_LENGTHS, snapped
 from clearecho.stream.arrays import MAX_PAIRS, Pair
 from clearecho.stream.errors import UserError
 

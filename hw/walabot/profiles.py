@@ -1,5 +1,6 @@
 """The scan profiles that give raw signals."""
 
+import math
 from typing import Literal, NamedTuple
 
 ProfileName = Literal["sensor", "narrow", "short-range"]
@@ -19,3 +20,9 @@ PROFILES: dict[ProfileName, Profile] = {
 }
 TRACE_LENGTHS = sorted({count for profile in PROFILES.values() for count in profile.samples})
 BAND_CENTRES_HZ = (5e9, 9e9)  # US units centre on 6.8 GHz, and EU units on 7.15 GHz
+
+
+def snapped(step_s: float) -> float:
+    """A profile's exact step, if this is one that was rounded when it was saved."""
+    exact = (profile.step_s for profile in PROFILES.values())
+    return next((known for known in exact if math.isclose(step_s, known, rel_tol=1e-3)), step_s)

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.launch.chain import READER, Chain, claim_bus
 from clearecho.launch.commands import options
-from clearecho.nodes.settings import Denoiser, Imager, NodeSettings, Recorder, Replay, Sim
+from clearecho.launch.commands.source import choose_source
+from clearecho.nodes.settings import Denoiser, Imager, NodeSettings, Recorder, Replay, Sim, Walabot
 from clearecho.nodes.viewer import why_no_window
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.imaging.settings import ImagingSettings
@@ -28,18 +31,37 @@ def _chain_options(command: Any) -> Any:
 
 
 @click.command()
-@click.option("--source", type=click.Choice(["sim"]), default="sim")
+@click.option(
+    "--source",
+    type=click.Choice(["walabot", "sim"]),
+    help="[default: walabot; without one, sim, unless --headless or --record]",
+)
 @options.sim
+@options.device
 @click.option("--record", type=options.NEW_FILE, metavar="REC", help="Also record, to an .mcap.")
 @options.force
 @_chain_options
-def run(source: str, sim: Sim, record: Path | None, force: bool, **chain: Any) -> None:
+def run(
+    source: str | None,
+    sim: Sim,
+    device: DeviceSettings,
+    record: Path | None,
+    force: bool,
+    **chain: Any,
+) -> None:
     """Run the live chain until Ctrl-C."""
     recorder = Recorder(output=record, force=force) if record else None
     background = chain["imaging"].background
     if record and background and record.exists() and record.samefile(background):
         raise UserError(f"{record} is also the background. Record to another file.")
-    _run_chain(sim, recorder=recorder, lossless=sim.speed is None, **chain)
+    # The source puts the calibration in its frames, so that a recording keeps it.
+    calibration = chain["imaging"].calibration
+    chain["imaging"] = replace(chain["imaging"], calibration=None)
+    walabot = Walabot(
+        device=device, calibration=calibration, rate_hz=sim.rate_hz, frames=sim.frames
+    )
+    chosen = choose_source(source, sim, walabot, watched=not (chain["headless"] or record))
+    _run_chain(chosen, recorder=recorder, lossless=sim.speed is None, **chain)
 
 
 @click.command()

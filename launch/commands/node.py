@@ -3,9 +3,20 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.launch.commands import options
-from clearecho.nodes.settings import Denoiser, Imager, Recorder, Replay, Sim, Viewer, Wiring
+from clearecho.nodes.settings import (
+    Denoiser,
+    Imager,
+    Recorder,
+    Replay,
+    Sim,
+    Viewer,
+    Walabot,
+    Wiring,
+)
 from clearecho.nodes.start import run_node
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.imaging.settings import ImagingSettings
@@ -30,6 +41,22 @@ _wiring = options.grouped(
 @click.group()
 def node() -> None:
     """Run one node alone. Nodes on the same bus find each other."""
+
+
+@node.command()
+@options.grouped(
+    "walabot",
+    Walabot,
+    options.rate,
+    options.frames,
+    options.calibration,
+    click.option("--wait-for-device", is_flag=True, help="If there is none yet, don't give up."),
+)
+@options.device
+@_wiring
+def walabot(walabot: Walabot, device: DeviceSettings, wiring: Wiring) -> None:
+    """Publish a Walabot's frames."""
+    run_node(replace(walabot, device=device), wiring)
 
 
 @node.command()

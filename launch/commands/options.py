@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from clearecho.hw.sim.scenes import SCENES
+from clearecho.hw.walabot.profiles import PROFILES
+from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.nodes.settings import Replay, Sim
 from clearecho.stream.imaging.settings import ImagingSettings
 
@@ -70,7 +72,43 @@ _speed = click.option(
     help="Times real time; max is as fast as possible with no frame lost.",
 )
 
-_IMAGING, _SIM = ImagingSettings(), Sim()
+_IMAGING, _SIM, _DEVICE = ImagingSettings(), Sim(), DeviceSettings()
+
+rate = click.option(
+    "--rate",
+    "rate_hz",
+    type=Number(0.01, 100_000),
+    default=_SIM.rate_hz,
+    metavar="HZ",
+    help="The frame rate; a Walabot may be slower.",
+)
+frames = click.option("--frames", type=click.IntRange(1, 10**15), metavar="N", help="Stop after N.")
+calibration = click.option(
+    "--calibration",
+    type=FILE,
+    help="A file from `clearecho calibrate`.  [default: the sensor's own, if it has one]",
+)
+
+device = grouped(
+    "device",
+    DeviceSettings,
+    click.option("--profile", type=click.Choice(list(PROFILES)), default=_DEVICE.profile),
+    click.option("--device", "uid", metavar="ID", help="Which Walabot, if there are several."),
+    click.option(
+        "--sdk",
+        type=click.Path(exists=True, path_type=Path),
+        help="The Walabot SDK's folder, or its WalabotAPI.py.  [default: where it installs]",
+    ),
+    click.option("--sdk-library", "library", type=FILE, help="The SDK's .so or .dll, if moved."),
+    click.option(
+        "--scan-timeout",
+        "timeout_s",
+        type=Number(0.1, 600),
+        default=_DEVICE.timeout_s,
+        metavar="SECONDS",
+        help="A scan that takes longer has hung.",
+    ),
+)
 
 imaging = grouped(
     "imaging",
@@ -81,6 +119,7 @@ imaging = grouped(
         metavar="REC",
         help="A recording of the empty room.  [default: learned in the first second]",
     ),
+    calibration,
     click.option("--min-range", "min_range_m", default=_IMAGING.min_range_m, help="In metres."),
     click.option("--max-range", "max_range_m", default=_IMAGING.max_range_m, help="In metres."),
     click.option(
@@ -96,10 +135,8 @@ imaging = grouped(
 sim = grouped(
     "sim",
     Sim,
-    click.option(
-        "--rate", "rate_hz", type=Number(0.01, 100_000), default=_SIM.rate_hz, metavar="HZ"
-    ),
-    click.option("--frames", type=click.IntRange(1, 10**15), metavar="N", help="Stop after N."),
+    rate,
+    frames,
     click.option("--scene", type=click.Choice(list(SCENES)), default=_SIM.scene),
     click.option("--array", type=click.Choice(["walabot", "ideal-4x4"]), default=_SIM.array),
     click.option("--seed", type=click.IntRange(0, 2**32), default=_SIM.seed, metavar="N"),

@@ -4,7 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from clearecho.stream.arrays import RadarArray
+from clearecho.stream.calibration import Calibration
+from clearecho.stream.calibration_file import read_calibration
 from clearecho.stream.errors import log
 from clearecho.stream.imaging.background import Background
 from clearecho.stream.imaging.beamforming import Beamformer
@@ -13,7 +17,7 @@ from clearecho.stream.imaging.grid import NoAnglesError, virtual_grid
 from clearecho.stream.imaging.ranging import RangeTransform
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.imaging.volumes import VolumeImager
-from clearecho.stream.messages import Capture, Image, Raw, Tones
+from clearecho.stream.messages import Capture, Floats, Image, Raw, Tones
 
 # Full scale is at least this many times the rms noise in a beam. The noise peaks at about
 # three times its rms somewhere in the view, so an empty room stays near 0.2.
@@ -24,11 +28,20 @@ class ToneImager:
     """Images one run of one array."""
 
     def __init__(
-        self, array: RadarArray, settings: ImagingSettings, empty_room: Tones | None = None
+        self,
+        array: RadarArray,
+        settings: ImagingSettings,
+        empty_room: Tones | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
+        self._correction = calibration.correction(array) if calibration else None
+        if calibration and calibration.mirror:
+            settings = replace(settings, mirror=True)
         self._ranging = ranging = RangeTransform(array, settings)
         self._background = Background(
-            ranging.shape, len(array.pairs), None if empty_room is None else ranging(empty_room)
+            ranging.shape,
+            len(array.pairs),
+            None if empty_room is None else self._echoes(empty_room),
         )
         self._beamformer = None
         try:
@@ -36,8 +49,11 @@ class ToneImager:
         except NoAnglesError as reason:
             log.info("Range profiles only, with no images: %s.", reason)
 
+    def _echoes(self, tones: Tones) -> Floats:
+        return self._ranging(tones if self._correction is None else tones * self._correction)
+
     def process(self, raw: Raw) -> Image:
-        echoes = self._ranging(raw.tones)
+        echoes = self._echoes(raw.tones)
         profile, noise_power = self._background.remove(echoes, raw.header.time_s)
         aperture, image, peak_range_m, scale = None, None, None, 0.0
         if beamformer := self._beamformer:
@@ -58,17 +74,22 @@ class ToneImager:
 
 
 class Imager:
-    """Images any capture, and starts afresh whenever the run or the array changes."""
+    """Images any capture, and starts afresh whenever the run, array or calibration changes."""
 
     def __init__(self, settings: ImagingSettings) -> None:
         self.settings = settings
         self._empty_room = read_empty_room(settings.background) if settings.background else None
+        named = settings.calibration
+        self._calibration = read_calibration(named).calibration if named else None
         self._stream: object = None
         self._process: Callable[[Any], Image]
 
     def process(self, frame: Capture) -> Image:
-        layout = frame.array if isinstance(frame, Raw) else (frame.arena, frame.voxels.shape)
-        stream = (frame.header.run_id, layout)
+        stream: object
+        if isinstance(frame, Raw):
+            stream = (frame.header.run_id, frame.array, frame.calibration)
+        else:
+            stream = (frame.header.run_id, frame.arena, frame.voxels.shape)
         if stream != self._stream:
             self._process = self._start(frame).process
             self._stream = stream
@@ -78,4 +99,5 @@ class Imager:
         if not isinstance(frame, Raw):
             return VolumeImager(frame, self.settings)
         empty_room = self._empty_room.tones_for(frame.array) if self._empty_room else None
-        return ToneImager(frame.array, self.settings, empty_room)
+        calibration = self._calibration or frame.calibration
+        return ToneImager(frame.array, self.settings, empty_room, calibration)

@@ -14,6 +14,8 @@ class VolumeImager:
     def __init__(self, first: Volume, settings: ImagingSettings) -> None:
         if settings.background:
             raise UserError("GetRawImage frames have no background left. Drop --background.")
+        if settings.calibration:
+            raise UserError("GetRawImage frames have no pairs left to correct. Drop --calibration.")
         arena, (thetas, phis, ranges) = first.arena, first.voxels.shape
         range_m, self._step_m = np.linspace(*arena.range_m, ranges, retstep=True)
         self._gate = (range_m >= settings.min_range_m) & (range_m <= settings.max_range_m)

@@ -1,0 +1,1 @@
+"""Measures a unit's calibration from a reflector at known places, and keeps it."""
