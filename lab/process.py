@@ -68,11 +68,12 @@ def _row(frame: Denoised) -> dict[str, NDArray[Any]]:
     return row
 
 
-def denoise_images(images: NDArray[Any], file: IO[bytes], model: Model) -> None:
-    """Write the denoised `images` as a .npy, a batch at a time."""
+def denoise_images(images: NDArray[Any], file: IO[bytes], model: Model, *, in_order: bool) -> None:
+    """Write the denoised `images` as a .npy. Unless they are `in_order`, each stands alone."""
+    frames = model.sequence()
     write_npy_header(file, images.shape, np.dtype(np.float32))
     batches = (
         np.array_split(images, len(images) // BATCH_IMAGES + 1) if images.ndim > 2 else [images]
     )
     for batch in progress(batches, "Denoising"):
-        file.write(model.denoise(batch).data)
+        file.write(frames.denoise(batch, independent=not in_order).data)

@@ -16,6 +16,7 @@ COMMANDS = {
     "denoise": "denoise:denoise",
     "doctor": "doctor:doctor",
     "calibrate": "calibrate:calibrate",
+    "train": "train:train",
     "node": "node:node",
 }
 

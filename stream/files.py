@@ -70,8 +70,8 @@ def read_npy(path: Path) -> NDArray[Any]:
     return array
 
 
-def read_npz(path: Path, *, limit_bytes: int) -> dict[str, NDArray[Any]]:
-    """Every array in a .npz file that unpacks to at most `limit_bytes`."""
+def read_npz(path: Path, *, limit_bytes: int, only: str | None = None) -> dict[str, NDArray[Any]]:
+    """Every array, or `only` one, in a .npz file that unpacks to at most `limit_bytes`."""
     too_large = UserError(f"{path} unpacks to more than the limit of {limit_bytes >> 20} MiB.")
     with reading_numpy(path, ".npz"), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
@@ -81,6 +81,7 @@ def read_npz(path: Path, *, limit_bytes: int) -> dict[str, NDArray[Any]]:
             return {
                 member.filename.removesuffix(".npy"): np.lib.format.read_array(archive.open(member))
                 for member in members
+                if only is None or member.filename == f"{only}.npy"
             }
         except MemoryError:
             raise too_large from None

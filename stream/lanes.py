@@ -26,10 +26,15 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 
-def kernel(signature: Any = None, *, inline: bool = False) -> Callable[[_Function], _Function]:
-    """Compile a function, cached on disk: on import if given a signature, else when called."""
+def kernel(
+    signature: Any = None, *, inline: bool = False, fast: bool = False
+) -> Callable[[_Function], _Function]:
+    """Compile a function, cached on disk: on import if given a signature, else when called.
+
+    `fast` is for plain loops over finite values: they may be reordered, and so vectorised.
+    """
     decorator: Callable[[_Function], _Function] = numba.njit(
-        signature, cache=True, nogil=True, error_model="numpy", forceinline=inline
+        signature, cache=True, nogil=True, error_model="numpy", forceinline=inline, fastmath=fast
     )
     return decorator
 

@@ -15,6 +15,7 @@ from clearecho.stream.calibration import Calibration
 IMAGE_SIDE = 31
 HALF_VIEW_DEG = 45.0
 ANGLES_DEG = np.linspace(-HALF_VIEW_DEG, HALF_VIEW_DEG, IMAGE_SIDE)  # of columns, and of rows
+DARK = 0.28  # an image that peaks lower than this shows only noise
 
 Source = Literal["live", "simulated", "replay"]
 Origin = Literal["live", "simulated", "imported"]

@@ -12,8 +12,11 @@ from clearecho.stream.errors import log
 @click.argument("images", type=options.FILE, metavar="IMAGES.npy")
 @options.output
 @click.option("--model", default="walabot", help="A model file, or a shipped model's name.")
+@click.option(
+    "--sequence", is_flag=True, help="The images are frames in order, so use their history."
+)
 @options.force
-def denoise(images: Path, output: Path, model: str, force: bool) -> None:
+def denoise(images: Path, output: Path, model: str, sequence: bool, force: bool) -> None:
     """Denoise images in 0..1, of shape (n, height, width) or (height, width)."""
     from clearecho.lab.process import denoise_images
     from clearecho.stream.denoising.model import load_model
@@ -22,6 +25,6 @@ def denoise(images: Path, output: Path, model: str, force: bool) -> None:
     check_output(output, force=force, inputs=(images, Path(model)))
     loaded = load_model(model)
     with new_file(output, force=force) as file:
-        denoise_images(read_npy(images), file, loaded)
+        denoise_images(read_npy(images), file, loaded, in_order=sequence)
     made_for = loaded.info.input.aperture or "an array that it does not name"
     log.info("Wrote %s with the model %s, made for %s.", output, loaded.name, made_for)

@@ -1,19 +1,19 @@
 """The denoising algorithm that live runs, replays and `clearecho process` share."""
 
-import numpy as np
-
 from clearecho.stream.denoising.model import Model, load_model, shipped_models
+from clearecho.stream.denoising.sequence import FrameSequence
 from clearecho.stream.errors import UserError, log
-from clearecho.stream.messages import IMAGE_SIDE, Aperture, Denoised, Image
+from clearecho.stream.messages import IMAGE_SIDE, Aperture, Denoised, Header, Image
 
 _SHAPE = (IMAGE_SIDE, IMAGE_SIDE)
+MAX_STEP_S = 0.5  # after a longer pause the past says nothing about the present
 
 
 class Denoiser:
     """Applies the named model, or else the shipped one that fits the images.
 
     A named model that does not fit is an error. If no shipped model fits, images pass through
-    with a note that says so.
+    with a note that says so. History starts afresh with each run, and after any gap.
     """
 
     def __init__(self, model: str | None = None) -> None:
@@ -23,21 +23,27 @@ class Denoiser:
         for candidate in self._candidates:
             if reason := candidate.info.input.misfit(_SHAPE, None):
                 raise UserError(candidate.misfit_message(reason))
-            candidate.denoise(np.zeros(_SHAPE))  # so that no frame waits for the compiler
+            candidate.denoise([[0] * IMAGE_SIDE] * IMAGE_SIDE)  # so that no frame waits for set-up
         self._aperture: Aperture | None = None
-        self._model: Model | None = None
+        self._sequence: FrameSequence | None = None
+        self._last: Header | None = None
         self._note = "no images to denoise"
 
     def process(self, frame: Image) -> Denoised:
         if frame.aperture != self._aperture:
-            self._model, self._note = self._choose(frame.aperture)
+            model, self._note = self._choose(frame.aperture)
+            self._sequence = model.sequence() if model else None
             self._aperture = frame.aperture
-        denoised = None
-        if self._model and frame.image is not None:
-            denoised = np.empty(_SHAPE, np.float32)
-            self._model.forward(frame.image.reshape(1, -1), denoised.reshape(1, -1))
+        header, last, denoised = frame.header, self._last, None
+        self._last = header
+        if self._sequence and frame.image is not None:
+            if last is None or not follows(header, last):
+                self._sequence.reset()
+            denoised = self._sequence.step(
+                frame.image, frame.peak_range_m, frame.scale, header.time_s
+            )
         return Denoised(
-            header=frame.header,
+            header=header,
             first_range_m=frame.first_range_m,
             range_step_m=frame.range_step_m,
             range_profile=frame.range_profile,
@@ -66,3 +72,12 @@ class Denoiser:
         note = f"no shipped model fits images from {aperture}"
         log.warning("Not denoising: %s. Make one with `clearecho train`, and give --model.", note)
         return None, note
+
+
+def follows(header: Header, last: Header) -> bool:
+    """Whether a frame comes straight after another, with no gap and no seek."""
+    return (
+        header.sequence == last.sequence + 1
+        and header.run_id == last.run_id
+        and 0 <= header.time_s - last.time_s <= MAX_STEP_S
+    )

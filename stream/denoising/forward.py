@@ -1,13 +1,15 @@
 """The StackedSDAE's forward product, equation 23, as one call that allocates nothing.
 
 x̃ = clip(W₂₂ φ(W₂₁ φ(W₁₂ φ(W₁₁ x̂))), 0, 1)        for any depth, each W with a bias
+
+Memory traffic sets the speed, so the weights of inputs that are zero are never read. In a
+sparse network that is most of them.
 """
 
 from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
-from numba import int64
 from numpy.typing import NDArray
 
 from clearecho.stream.denoising.model import Activation, Layer
@@ -28,33 +30,38 @@ from clearecho.stream.messages import Floats
 BLOCK = 4 * LANES  # outputs summed at once: four chains of additions hide each other's delay
 LINEAR, TANH, SIGMOID, RELU = range(4)  # in the order of `Activation`
 CLIP = 4
+NETWORK_TYPES = (
+    array_of(np.int64, 2),
+    array_of(np.int16, 2),
+    array_of(np.float32, 2),
+    array_of(np.float32, 2),
+    array_of(np.uint32, 1),
+)
 
 
 class ForwardProduct:
     """The layers, laid out in the order in which the kernel reads them. Not thread safe."""
 
     def __init__(self, layers: Sequence[Layer], activation: Activation) -> None:
-        self._activation = get_args(Activation).index(activation)
-        self._shapes = np.array([layer.levels.shape for layer in layers], np.int64)
-        levels = np.concatenate([_blocks(layer.levels) for layer in layers])
-        self._levels = aligned_zeros(*levels.shape, dtype=np.int16)
-        self._levels[:] = levels
-        self._steps = np.concatenate([_blocks(layer.steps[None]) for layer in layers])
-        self._bias = np.concatenate([_blocks(layer.bias[None]) for layer in layers])
-        self._codes = aligned_zeros(2, padded(int(self._shapes.max()), BLOCK))
-
-    def __call__(self, images: Floats, out: Floats) -> None:
-        """Fill `out` (n, outputs) from `images` (n, inputs). Both are C-contiguous float32."""
-        _forward(
-            images,
-            self._shapes,
-            self._levels,
-            self._steps,
-            self._bias,
-            self._activation,
-            self._codes,
-            out,
+        shapes = np.array([layer.levels.shape for layer in layers], np.int64)
+        functions = [get_args(Activation).index(activation)] * (len(layers) - 1) + [CLIP]
+        strips = np.concatenate([_blocks(layer.levels) for layer in layers])
+        levels = aligned_zeros(*strips.shape, dtype=np.int16)
+        levels[:] = strips
+        finish = np.concatenate([_blocks(np.stack((layer.steps, layer.bias))) for layer in layers])
+        width = padded(int(shapes.max()), BLOCK)
+        # The arguments of `propagate`.
+        self.network = (
+            np.column_stack((shapes, functions)),
+            levels,
+            finish,
+            aligned_zeros(2, width),
+            np.zeros(width, np.uint32),
         )
+
+    def __call__(self, rows: Floats, out: Floats) -> None:
+        """Fill `out` (n, outputs) from `rows` (n, inputs). Both are C-contiguous float32."""
+        _forward(rows, *self.network, out)
 
 
 def _blocks(matrix: NDArray[Any]) -> NDArray[Any]:
@@ -93,50 +100,55 @@ def _activate(x: Lanes, activation: int) -> Lanes:
     return x
 
 
-@kernel(
-    (
-        array_of(np.float32, 2, readonly=True),
-        array_of(np.int64, 2),
-        array_of(np.int16, 2),
-        array_of(np.float32, 2),
-        array_of(np.float32, 2),
-        int64,
-        array_of(np.float32, 2),
-        array_of(np.float32, 2),
-    )
-)
-def _forward(
-    images: Floats,
-    shapes: NDArray[np.int64],
+@kernel()
+def propagate(
+    layers: NDArray[np.int64],
     levels: NDArray[np.int16],
-    steps: Floats,
-    bias: Floats,
-    activation: int,
+    finish: Floats,
     codes: Floats,
+    active: NDArray[np.uint32],
+) -> int:
+    """Pass the input in `codes[0]` through the layers. Returns the row with the output."""
+    row = block = 0
+    for layer in range(len(layers)):
+        inputs, outputs, function = layers[layer, 0], layers[layer, 1], layers[layer, 2]
+        source, target = layer & 1, 1 - (layer & 1)
+        count = np.uint64(0)
+        for k in range(inputs):
+            active[count] = k
+            count += np.uint64(codes[source, k] != 0)
+        for first in range(0, outputs, BLOCK):
+            a = b = c = d = repeat(0)
+            for place in range(count):
+                x, at = codes[source, active[place]], row + active[place]
+                a += x * load(levels, (at, 0))
+                b += x * load(levels, (at, LANES))
+                c += x * load(levels, (at, 2 * LANES))
+                d += x * load(levels, (at, 3 * LANES))
+            for part, summed in enumerate((a, b, c, d)):
+                lane = part * LANES
+                value = summed * load(finish, (block, lane)) + load(finish, (block + 1, lane))
+                store(codes, (target, first + lane), _activate(value, function))
+            row += inputs
+            block += 2
+    return len(layers) & 1
+
+
+@kernel((array_of(np.float32, 2, readonly=True), *NETWORK_TYPES, array_of(np.float32, 2)))
+def _forward(
+    rows: Floats,
+    layers: NDArray[np.int64],
+    levels: NDArray[np.int16],
+    finish: Floats,
+    codes: Floats,
+    active: NDArray[np.uint32],
     out: Floats,
 ) -> None:
-    if images.shape[1] != shapes[0, 0] or out.shape != (len(images), shapes[-1, 1]):
-        raise ValueError("the images do not have the model's size")
-    for image in range(len(images)):
-        for pixel in range(images.shape[1]):
-            codes[0, pixel] = images[image, pixel]
-        row = block = 0
-        for layer in range(len(shapes)):
-            source, target = layer & 1, 1 - (layer & 1)
-            function = CLIP if layer == len(shapes) - 1 else activation
-            for first in range(0, shapes[layer, 1], BLOCK):
-                a = b = c = d = repeat(0)
-                for k in range(shapes[layer, 0]):
-                    x = codes[source, k]
-                    a += x * load(levels, (row + k, 0))
-                    b += x * load(levels, (row + k, LANES))
-                    c += x * load(levels, (row + k, 2 * LANES))
-                    d += x * load(levels, (row + k, 3 * LANES))
-                for part, summed in enumerate((a, b, c, d)):
-                    at = (block, part * LANES)
-                    value = summed * load(steps, at) + load(bias, at)
-                    store(codes, (target, first + part * LANES), _activate(value, function))
-                row += shapes[layer, 0]
-                block += 1
-        for pixel in range(out.shape[1]):
-            out[image, pixel] = codes[len(shapes) & 1, pixel]
+    if rows.shape[1] != layers[0, 0] or out.shape != (len(rows), layers[-1, 1]):
+        raise ValueError("the rows do not have the model's size")
+    for row in range(len(rows)):
+        for k in range(rows.shape[1]):
+            codes[0, k] = rows[row, k]
+        result = propagate(layers, levels, finish, codes, active)
+        for k in range(out.shape[1]):
+            out[row, k] = codes[result, k]

@@ -20,14 +20,22 @@ from clearecho.stream.messages import Aperture, Floats
 
 if TYPE_CHECKING:
     from clearecho.stream.denoising.forward import ForwardProduct
+    from clearecho.stream.denoising.sequence import FrameSequence
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 1 << 30
 SHIPPED_FOLDER = Path(__file__).parent / "models"
 PITCH_TOLERANCE = 0.1  # admits the Walabot's EU and US bands, whose beams differ by 5%
+# A model with history takes views and notes (see history.py), and puts out gates after its pixels.
+VIEWS, NOTES, GATES = 6, 24, 4
 
 Activation = Literal["linear", "tanh", "sigmoid", "relu"]
 _Size = Annotated[int, Meta(ge=1)]
+
+
+def cell_count(shape: tuple[int, int]) -> int:
+    """The size of a view: every second row and column of an image."""
+    return math.prod((side + 1) // 2 for side in shape)
 
 
 class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -35,6 +43,16 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     shape: tuple[_Size, _Size]
     aperture: Aperture | None = None  # None if the training pairs did not say
+    history: bool = False  # it also takes the frames before, where there are any
+    ranges: bool = False  # and with them each pixel's range, the scale and the time
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many inputs and outputs the network has."""
+        pixels = math.prod(self.shape)
+        if self.history:
+            return VIEWS * cell_count(self.shape) + NOTES, pixels + GATES
+        return pixels, pixels
 
     def misfit(self, shape: tuple[int, ...], aperture: Aperture | None) -> str | None:
         """Why such images don't fit, as far as is known. None if they do."""
@@ -98,7 +116,17 @@ class Model:
         return ForwardProduct(self.layers, self.info.activation)
 
     def denoise(self, images: ArrayLike) -> Floats:
-        """Denoise one image (height, width), or many (..., height, width)."""
+        """Denoise one image (height, width), or many (..., height, width), each on its own."""
+        return self.sequence().denoise(images, independent=True)
+
+    def sequence(self) -> "FrameSequence":
+        """A fresh start, for frames that follow each other."""
+        from clearecho.stream.denoising.sequence import FrameSequence
+
+        return FrameSequence(self)
+
+    def checked(self, images: ArrayLike) -> Floats:
+        """The images as C-contiguous float32, if they are what the model takes."""
         given = np.asarray(images)
         if given.dtype.kind not in "fiub" or given.ndim < 2 or not given.size:
             raise UserError(
@@ -112,10 +140,7 @@ class Model:
                 f"Images must be linear amplitudes in 0..1, but these span {given.min():g} to "
                 f"{given.max():g}. Divide each by its peak, and drop any that is not finite."
             )
-        rows = np.ascontiguousarray(given, np.float32).reshape(-1, math.prod(given.shape[-2:]))
-        out = np.empty_like(rows)
-        self.forward(rows, out)
-        return out.reshape(given.shape)
+        return np.ascontiguousarray(given, np.float32)
 
     def misfit_message(self, reason: str) -> str:
         return (
@@ -161,7 +186,7 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
             )
             for k in range(max(1, len(arrays) // 3))
         )
-        _check_layers(layers, math.prod(info.input.shape))
+        _check_layers(layers, *info.input.sizes)
     except (KeyError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise UserError(
@@ -170,8 +195,8 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
     return Model(info=info, layers=layers, name=name)
 
 
-def _check_layers(layers: tuple[Layer, ...], pixels: int) -> None:
-    sizes = [pixels, *(layer.bias.size for layer in layers[:-1]), pixels]
+def _check_layers(layers: tuple[Layer, ...], inputs: int, outputs: int) -> None:
+    sizes = [inputs, *(layer.bias.size for layer in layers[:-1]), outputs]
     for index, (layer, shape) in enumerate(zip(layers, pairwise(sizes), strict=True)):
         found = [(values.dtype, values.shape) for values in vars(layer).values()]
         if found != [(np.int16, shape), (np.float32, shape[1:]), (np.float32, shape[1:])]:

@@ -1,0 +1,1 @@
+"""Clean and cluttered pairs: from files, from recordings and from the simulator."""

@@ -1,0 +1,57 @@
+"""How the shipped models are made: `python -m clearecho.lab.recipe [FOLDER]`, or `make models`."""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from clearecho.lab.data.pairs import Pairs
+from clearecho.lab.data.shots import training_shot
+from clearecho.lab.data.studio import Studio
+from clearecho.lab.training.methods import train
+from clearecho.lab.training.settings import TrainingSettings
+from clearecho.stream.arrays import IDEAL_4X4, US_BAND, WALABOT
+from clearecho.stream.denoising.model import SHIPPED_FOLDER
+from clearecho.stream.files import new_file
+
+SEED = 0
+SHOTS, VALIDATION_SHOTS = 1500, 100
+SETTINGS = TrainingSettings(history=True, epochs=12, seed=SEED)
+# The arrays that each model serves, in the proportion in which it meets them.
+ARRAYS = {
+    "walabot": (WALABOT, WALABOT, WALABOT, replace(WALABOT, band=US_BAND)),
+    "ideal-4x4": (IDEAL_4X4,),
+}
+
+
+def simulated_pairs(name: str, shots: int, seed: int) -> Pairs:
+    """Random shots for the model of that name."""
+    rng = np.random.default_rng(seed)
+    studios = [Studio(array, rng) for array in ARRAYS[name]]
+    return Pairs.joined([studios[k % len(studios)].film(training_shot(rng)) for k in range(shots)])
+
+
+def make(name: str, folder: Path) -> str:
+    import torch
+
+    torch.set_num_threads(1)  # so that sums keep their order, and the weights their bits
+    training = simulated_pairs(name, SHOTS, SEED)
+    validation = simulated_pairs(name, VALIDATION_SHOTS, SEED + 1)
+    model, losses = train(training, validation, SETTINGS, "simulated point clouds")
+    with new_file(folder / f"{name}.npz", force=True) as file:
+        model.save(file)
+    (folder / f"{name}.npz").chmod(0o644)  # every user of an install must be able to read it
+    return f"{name}: {model.info.training}; validation loss {min(losses):.4f}"
+
+
+def main(folder: Path = SHIPPED_FOLDER) -> None:
+    with ProcessPoolExecutor(len(ARRAYS), get_context("spawn")) as pool:
+        for story in pool.map(make, ARRAYS, [folder] * len(ARRAYS)):
+            print(story)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The papers' experiments, each written up as a report."""

@@ -1,0 +1,1 @@
+"""Ways to fit the autoencoders. Only `refinement` needs torch."""

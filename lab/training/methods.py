@@ -1,0 +1,82 @@
+"""From pairs and settings to a model, by any of the methods."""
+
+from typing import NamedTuple
+
+from clearecho.lab.data.pairs import Pairs
+from clearecho.lab.training.alternating import Alternation
+from clearecho.lab.training.settings import REFINED, TrainingSettings
+from clearecho.stream.denoising.model import Activation, Model, ModelInfo, ModelInput
+from clearecho.stream.errors import UserError
+
+SHALLOW, STACKED = (128,), (256, 128, 64)
+DEEP = (256, 192, 192)  # gradient descent can use a wider end than least squares can
+ALTERNATING_SPARSITY, REFINED_SPARSITY = 0.02, 0.01
+MAX_ROUNDS = 50
+# Unless told otherwise, refinement meets about this many pixels: a few minutes on one core.
+PIXEL_BUDGET, EPOCH_RANGE = 4e9, (3, 200)
+
+
+class Trained(NamedTuple):
+    model: Model
+    history: list[float]  # the objective after each round, or the validation loss of each epoch
+
+
+def train(training: Pairs, validation: Pairs, settings: TrainingSettings, data: str) -> Trained:
+    """Fit a model to `training`. `validation` only tunes it, and `data` says what they are."""
+    if settings.history and training.sequence is None:
+        raise UserError(
+            "--history needs pairs that follow each other. Add a `sequence` array to the file."
+        )
+    refined = settings.method == REFINED
+    made_for = ModelInput(
+        shape=training.shape,
+        aperture=training.aperture,
+        history=settings.history,
+        ranges=settings.history and training.range_m is not None,
+    )
+    hidden = settings.hidden or (
+        DEEP if refined else STACKED if settings.method == "stacked-sdae" else SHALLOW
+    )
+    activation: Activation = settings.activation or ("relu" if refined else "tanh")
+    sparsity = settings.sparsity
+    if sparsity is None:
+        sparsity = (
+            REFINED_SPARSITY if refined else ALTERNATING_SPARSITY * (settings.method != "dae")
+        )
+
+    layers = None
+    # Least squares can neither invert a ReLU nor learn gates. Those networks start at random.
+    if activation != "relu" and not settings.history:
+        run = Alternation(
+            training,
+            validation,
+            hidden=hidden,
+            activation=activation,
+            sparsity=ALTERNATING_SPARSITY if refined else sparsity,
+            seed=settings.seed,
+        )
+        history = run.run(MAX_ROUNDS if refined else settings.epochs or MAX_ROUNDS)
+        layers = run.layers()
+    if refined:
+        from clearecho.lab.training.refinement import refine
+
+        fewest, most = EPOCH_RANGE
+        layers, history = refine(
+            training,
+            validation,
+            made_for,
+            hidden=hidden,
+            activation=activation,
+            sparsity=sparsity,
+            epochs=settings.epochs
+            or min(max(int(PIXEL_BUDGET / training.clean.size), fewest), most),
+            seed=settings.seed,
+            start=layers,
+        )
+    assert layers is not None  # the settings allow ReLU and history only with refinement
+    story = (
+        f"{settings.method}, sparsity {sparsity:g}, seed {settings.seed}, "
+        f"{len(history)} passes over {len(training)} pairs from {data}"
+    )
+    info = ModelInfo(input=made_for, activation=activation, training=story)
+    return Trained(Model(info=info, layers=layers), history)

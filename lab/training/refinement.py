@@ -1,0 +1,163 @@
+"""The same sparse network, trained end to end by gradient descent.
+
+    loss = NMSE + (1 − SSIM) + sparsity · mean |codes|    (+ whether anyone is there, with history)
+
+The forward product stays as it is, so a refined model runs as fast as one of the paper's.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clearecho.lab.data.pairs import Pairs
+from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
+from clearecho.lab.training.examples import Examples, epoch, examples
+from clearecho.stream.denoising.model import GATES, Activation, Layer, ModelInput
+from clearecho.stream.denoising.sequence import ALL, BRIGHTNESS, KEPT, PRESENT
+from clearecho.stream.progress import progress
+
+BATCH = 512
+LEARNING_RATE = 4e-3
+WEIGHT_DECAY = 0.05
+WARM_UP = 0.03  # shares of the whole run
+MIRRORED = 0.85  # mirror images stretch few pairs, but the last epochs see them only as they are
+PATIENCE = 0.3  # stop once validation has not improved for this long
+PRESENCE_WEIGHT = 0.3
+FALSE_ALARM_COST = 3.0  # to invent someone is this much worse than to miss them for a frame
+PRESENCE_ODDS = 2.0  # the log odds for each unit of the PRESENT gate
+_ACTIVATIONS = {"linear": nn.Identity, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "relu": nn.ReLU}
+
+
+class Network(nn.Module):
+    """The torch twin of `FrameSequence`. It centres its input, which `export` folds away."""
+
+    def __init__(
+        self, sample: Examples, made_for: ModelInput, hidden: Sequence[int], activation: Activation
+    ) -> None:
+        super().__init__()
+        inputs, outputs = made_for.sizes
+        self.linears = [nn.Linear(*pair) for pair in pairwise((inputs, *hidden, outputs))]
+        self.registered = nn.ModuleList(self.linears)
+        self.activation, self.history = _ACTIVATIONS[activation](), made_for.history
+        self.centre = torch.from_numpy(sample.inputs.mean(axis=0))
+        self.windows = [torch.from_numpy(matrix) for matrix in gaussian_windows(made_for.shape)]
+        self.energy = max(float(np.square(sample.clean).mean()), 1e-6)
+        # Half precision is twice as fast where the processor has it, and far slower elsewhere.
+        self.halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        with torch.no_grad():
+            last = self.linears[-1]
+            last.weight *= 0.1
+            last.bias[: sample.clean[0].size] = torch.from_numpy(sample.clean.mean(axis=0).ravel())
+            if self.history:
+                last.bias[-GATES:] = torch.tensor([0.5, 0.9, 0.1, 0.3])
+
+    def start_from(self, layers: Sequence[Layer]) -> None:
+        with torch.no_grad():
+            for linear, layer in zip(self.linears, layers, strict=True):
+                linear.weight[:] = torch.from_numpy(layer.weights.T)
+                linear.bias[:] = torch.from_numpy(layer.bias)
+            self.linears[0].bias.add_(self.linears[0].weight @ self.centre)
+
+    def export(self) -> tuple[Layer, ...]:
+        weights = [linear.weight.detach().numpy().T for linear in self.linears]
+        biases = [linear.bias.detach().numpy() for linear in self.linears]
+        biases[0] = biases[0] - self.centre.numpy() @ weights[0]
+        return tuple(map(Layer.rounded, weights, biases))
+
+    def forward(self, inputs: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The image if anyone is there, the PRESENT gate before clipping, and mean |code|."""
+        codes, activity = inputs - self.centre, torch.zeros(())
+        with torch.autocast("cpu", enabled=self.training and self.halved):
+            for linear in self.linears[:-1]:
+                codes = self.activation(linear(codes))
+                activity = activity + codes.abs().mean() / (len(self.linears) - 1)
+            raw = self.linears[-1](codes).float()
+        if not self.history:
+            return _clip(raw), torch.ones(len(raw)), activity
+        drawing, raw_gates = torch.split(raw, [raw.shape[1] - GATES, GATES], dim=1)
+        drawing, gates = _clip(drawing), torch.split(_clip(raw_gates), 1, dim=1)
+        through = gates[ALL] + (1 - gates[ALL]) * gates[KEPT] * pixels[:, 1]
+        mixed = torch.lerp(drawing, pixels[:, 0], through)
+        return gates[BRIGHTNESS] * mixed, raw_gates[:, PRESENT], activity
+
+    def loss(self, batch: Sequence[Tensor], sparsity: float) -> Tensor:
+        inputs, clean, pixels, presence = batch
+        images, present, activity = self(inputs, pixels)
+        images = images.view_as(clean)
+        errors = functional.mse_loss(images, clean, reduction="none").mean((1, 2)) / self.energy
+        errors = errors + 1 - ssim_map(images, clean, *self.windows).mean((1, 2))
+        if self.history:
+            # The drawing is judged only where there is someone to draw; the gate does the rest.
+            surprise = functional.softplus(-presence * PRESENCE_ODDS * (present - 0.5))
+            cost = (presence > 0) + FALSE_ALARM_COST * (presence < 0)
+            errors = errors * (presence > 0) + PRESENCE_WEIGHT * cost * surprise
+        total: Tensor = errors.mean() + sparsity * activity
+        return total
+
+
+def _clip(values: Tensor) -> Tensor:
+    """Clip to 0..1. While training a little leaks, or an output that strayed could not return."""
+    clipped = values.clamp(0, 1)
+    return torch.lerp(clipped, values, 0.01) if values.requires_grad else clipped
+
+
+def refine(
+    training: Pairs,
+    validation: Pairs,
+    made_for: ModelInput,
+    *,
+    hidden: Sequence[int],
+    activation: Activation,
+    sparsity: float,
+    epochs: int,
+    seed: int,
+    start: Sequence[Layer] | None = None,
+) -> tuple[tuple[Layer, ...], list[float]]:
+    """The layers that did best on `validation`, and its loss after each epoch."""
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    sample = next(epoch(training, made_for, rng, mirror=False))
+    network = Network(sample, made_for, hidden, activation)
+    if start:
+        network.start_from(start)
+    # Images are smooth, so a few directions swamp each gradient. Muon evens them out, and gets
+    # further than Adam in the same time. It takes only matrices.
+    optimisers = [
+        torch.optim.Muon(
+            [linear.weight for linear in network.linears],
+            weight_decay=WEIGHT_DECAY,
+            ns_steps=3,
+            adjust_lr_fn="match_rms_adamw",
+        ),
+        torch.optim.Adam([linear.bias for linear in network.linears]),
+    ]
+    held_out = [torch.from_numpy(field) for field in examples(validation, made_for)]
+    losses: list[float] = []
+    best, seen = network.export(), 0
+    for number in progress(range(epochs), "Refining"):
+        network.train()
+        for lot in epoch(training, made_for, rng, mirror=number < MIRRORED * epochs - 1):
+            fields = [torch.from_numpy(field) for field in lot]
+            for rows in torch.randperm(len(lot.clean)).chunk(math.ceil(len(lot.clean) / BATCH)):
+                seen += len(rows)
+                done = seen / (epochs * len(training))
+                network.zero_grad()
+                batch = [field.index_select(0, rows) for field in fields]
+                torch.autograd.backward(network.loss(batch, sparsity))
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(done / WARM_UP, 1 - done)
+                    optimiser.step()
+        network.eval()
+        with torch.no_grad():
+            losses.append(float(network.loss(held_out, 0.0)))
+        stale = number - int(np.argmin(losses))
+        if stale == 0:
+            best = network.export()
+        elif stale > PATIENCE * epochs:
+            break
+    return best, losses

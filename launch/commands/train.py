@@ -1,0 +1,163 @@
+"""`train`: a model for your own images or room."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+from click.core import ParameterSource
+
+from clearecho.lab.training.settings import REFINED, Activation, Method, TrainingSettings
+from clearecho.launch.commands import options
+from clearecho.stream.errors import UserError, install_hint, log
+from clearecho.stream.imaging.settings import ImagingSettings
+
+if TYPE_CHECKING:
+    from clearecho.lab.data.pairs import Pairs
+    from clearecho.stream.messages import Aperture
+
+HELD_SHARE = 0.07  # of the pairs for validation, and as many again for the final table
+_DECIBELS = options.Number(-40, 100)
+
+
+def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(map(int, text.split(",")))
+    except ValueError:
+        raise click.BadParameter("give whole numbers with commas, as in 256,128,64.") from None
+
+
+_training = options.grouped(
+    "settings",
+    TrainingSettings,
+    click.option("--method", type=click.Choice(get_args(Method)), default=REFINED),
+    click.option("--hidden", callback=_sizes, metavar="N,N,...", help="Nodes in each layer."),
+    click.option(
+        "--activation",
+        type=click.Choice(get_args(Activation)),
+        help="[default: relu if refined, else tanh]",
+    ),
+    click.option("--sparsity", type=options.Number(0, 100), help="The L1 penalty on the codes."),
+    click.option("--epochs", type=click.IntRange(1, 10**6), metavar="N", help="The most passes."),
+    click.option(
+        "--history", is_flag=True, help="Also use the last few frames, and ranges where known."
+    ),
+    click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N"),
+)
+
+
+@click.command()
+@click.argument("source", type=options.RECORDING, metavar="PAIRS.npz|REC")
+@click.argument("cluttered", type=options.RECORDING, metavar="[CLUTTERED_REC]", required=False)
+@options.output
+@_training
+@click.option("--test", type=options.FILE, metavar="PAIRS.npz", help="Pairs for the final table.")
+@click.option(
+    "--array",
+    type=click.Choice(["walabot", "ideal-4x4", "vendor"]),
+    help="What a pairs file was imaged with, so that the model refuses other input.",
+)
+@click.option("--scr", "clutter_db", type=_DECIBELS, default=0.0, help="Of added clutter, in dB.")
+@click.option("--snr", "snr_db", type=_DECIBELS, default=10.0, help="Of added noise, in dB.")
+@options.imaging
+@options.force
+def train(
+    source: Path,
+    cluttered: Path | None,
+    output: Path,
+    settings: TrainingSettings,
+    test: Path | None,
+    force: bool,
+    **reading: Any,
+) -> None:
+    """Train a denoiser, and score it on images that it never saw.
+
+    \b
+    clearecho train PAIRS.npz -o MODEL                  arrays `clean` and `noisy`
+    clearecho train CLEAN.mcap CLUTTERED.mcap -o MODEL  one motion, recorded twice
+    clearecho train CLEAN.mcap -o MODEL                 with the paper's clutter added
+    """
+    from clearecho.stream.files import check_output, new_file
+
+    inputs = (source, cluttered, test, reading["imaging"].background)
+    check_output(output, force=force, inputs=inputs)
+    if settings.method == REFINED and find_spec("torch") is None:
+        raise UserError(
+            f"{install_hint('torch', 'lab')} Or use --method stacked-sdae, the paper's own "
+            "trainer, which needs no extra."
+        )
+
+    from rich.console import Console
+
+    from clearecho.lab.data.pairs import read_pairs
+    from clearecho.lab.evaluation.comparison import Controls, denoised, score_table
+    from clearecho.lab.training import methods
+
+    unseen = read_pairs(test) if test else None
+    pairs = _read(source, cluttered, settings.seed, **reading)
+    if unseen is None:
+        pairs, unseen = pairs.split(HELD_SHARE, settings.seed)
+    elif unseen.shape != pairs.shape:
+        raise UserError(f"The images in {test} and {source} differ in size. Give one size.")
+    pairs, validation = pairs.split(HELD_SHARE, settings.seed)
+    log.info("Training on %d pairs, and validating on %d.", len(pairs), len(validation))
+    model, history = methods.train(pairs, validation, settings, source.name)
+    with new_file(output, force=force) as file:
+        model.save(file)
+    log.info(
+        "Wrote %s. In %d passes the loss went from %.4g to %.4g.",
+        *(output, len(history), history[0], min(history)),
+    )
+    outputs = Controls(pairs, validation)(unseen) | {settings.method: denoised(model, unseen)}
+    click.echo(f"On {len(unseen)} pairs that training never saw:")
+    Console().print(score_table(outputs, unseen.clean))
+
+
+def _read(
+    source: Path,
+    cluttered: Path | None,
+    seed: int,
+    *,
+    array: str | None,
+    imaging: ImagingSettings,
+    clutter_db: float,
+    snr_db: float,
+) -> "Pairs":
+    from dataclasses import replace
+
+    from clearecho.lab.data.pairs import is_pairs_file, read_pairs
+
+    if is_pairs_file(source):
+        _refuse_given(
+            "a pairs file", "cluttered", "clutter_db", "snr_db", *imaging.__struct_fields__
+        )
+        return replace(read_pairs(source), aperture=_aperture(array))
+
+    from clearecho.lab.data.recordings import cluttered_pairs, recorded_pairs
+
+    if cluttered:
+        _refuse_given("two recordings", "array", "clutter_db", "snr_db")
+        return recorded_pairs(source, cluttered, imaging)
+    _refuse_given("a recording", "array")
+    return cluttered_pairs(source, imaging, clutter_db=clutter_db, snr_db=snr_db, seed=seed)
+
+
+def _refuse_given(source: str, *names: str) -> None:
+    """An option that would do nothing is a misunderstanding."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in names and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise UserError(
+                f"{parameter.get_error_hint(context)} has no use with {source}. Drop it."
+            )
+
+
+def _aperture(array: str | None) -> "Aperture | None":
+    from clearecho.stream.arrays import ARRAYS
+    from clearecho.stream.imaging.grid import virtual_grid
+    from clearecho.stream.messages import Aperture
+
+    if array in ARRAYS:
+        return virtual_grid(ARRAYS[array], ImagingSettings()).aperture
+    return Aperture(method="vendor") if array else None
