@@ -1,5 +1,6 @@
 """Starts a chain of node processes, reads its far end, and stops it in order."""
 
+import os
 import select
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 import msgspec
 
+from clearecho.launch.placement import Placement
 from clearecho.nodes.settings import (
     Denoiser,
     Imager,
@@ -127,6 +129,7 @@ class Chain:
             start(source, [node.name for node in (imager, *recorders)]),
             *map(start, recorders),
         ]
+        self._placement = Placement(lambda: [os.getpid(), *(n._process.pid for n in self._nodes)])
         self._viewer = start(Viewer()) if window else None
 
     def _stop(self, *_: object) -> None:
@@ -146,6 +149,7 @@ class Chain:
             while not subscriber.ended:
                 if (frame := subscriber.receive(CHECK_S)) is not None:
                     summary.add(frame)
+                    self._placement.observe(frame.header.age_s)
                 if frame is None or time.monotonic() > check_at_s:
                     check_at_s = time.monotonic() + CHECK_S
                     summary.show()

@@ -109,3 +109,10 @@ def saved(model, path):
     with path.open("wb") as file:
         model.save(file)
     return path
+
+
+def node_of(chain, name):
+    """The process of one node of a running chain."""
+    return wait_for(
+        lambda: next((p for p in chain.children() if f'"type":"{name}"' in p.cmdline()[-1]), None)
+    )

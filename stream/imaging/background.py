@@ -7,8 +7,8 @@ between them is either a person or a change in the room, and people breathe:
 - While that standing echo trembles, `static` holds its shape. It only follows a slow change
   of gain and phase, which is what drift looks like.
 - Once it has been dead still for some seconds, `static` takes it in.
-- If most of the static echo has vanished, it was someone who left. That bin is learned anew,
-  even if someone else is still at the same range.
+- Where something moved while the background was first learned, that background holds a person
+  and is not worth keeping. There `static` is a plain running mean until the bin falls still.
 """
 
 import math
@@ -35,8 +35,6 @@ RECENT_S = 1.5  # time constants: of the recent mean,
 ABSORB_S = 1.5  # of taking in a dead echo,
 LIFE_S = 4.0  # and of the share of time in which an echo trembles
 ALIVE = 0.2  # the share above which it is someone
-VANISH_S = 1.0  # a static echo that has been gone this long
-RELEARN_S = 8.0  # has its bin learned anew for this long
 MAX_DRIFT_PER_S = 0.002  # 12% or 7° a minute
 MAX_STEP_S = 1.0  # a gap in the frames is no evidence of stillness
 # A tremble must exceed the sum of these three, as powers:
@@ -51,12 +49,13 @@ class Background:
 
     def __init__(self, shape: tuple[int, ...], pairs: int, empty_room: Floats | None) -> None:
         self._static, self._recent = aligned_zeros(*shape), aligned_zeros(*shape)
-        self._life, self._gone_s = np.zeros((2, shape[0]))
+        self._life, self._suspect = np.zeros(shape[0]), np.zeros(shape[0], np.bool_)
         self._pairs = pairs
-        self._learned_frames = 0
-        self._learn_until_s = math.inf
         self._last_s = math.inf
         self.learning = empty_room is None
+        self._learn_until_s = math.inf
+        self._learned = 0
+        self._unrest = np.zeros(shape[0])  # how much each bin has varied while learning
         if empty_room is not None:
             self._static[:] = self._recent[:] = empty_room
 
@@ -67,26 +66,27 @@ class Background:
         """
         step_s = min(max(time_s - self._last_s, 0.0), MAX_STEP_S)
         self._last_s = time_s
-        if self.learning:
-            self._learn_until_s = min(self._learn_until_s, time_s + LEARN_S)
-            self.learning = time_s < self._learn_until_s
-        if self.learning:
-            self._learned_frames += 1
-            self._static += (echoes - self._static) / self._learned_frames
-            self._recent[:] = self._static
+        if self.learning and self._learn(echoes, time_s):
             step_s = 0.0
         profile = np.empty(len(echoes), np.float32)
-        noise_power = _remove(
-            echoes,
-            self._static,
-            self._recent,
-            self._life,
-            self._gone_s,
-            self._pairs,
-            step_s,
-            profile,
-        )
-        return profile, noise_power
+        state = self._static, self._recent, self._life, self._suspect
+        return profile, _remove(echoes, *state, self._pairs, step_s, profile)
+
+    def _learn(self, echoes: Floats, time_s: float) -> bool:
+        """Add a frame to the first mean. Once the time for that is over, say so instead."""
+        self._learn_until_s = min(self._learn_until_s, time_s + LEARN_S)
+        self.learning = time_s < self._learn_until_s
+        if self.learning:
+            self._learned += 1
+            change = echoes - self._static
+            self._static += change / self._learned
+            self._recent[:] = self._static
+            self._unrest += (change * (echoes - self._static)).sum(axis=(1, 2))  # Welford's sum
+        elif self._learned > 1:
+            spread = 1 / math.sqrt(self._pairs * (self._learned - 1))  # of noise alone
+            self._suspect[:] = self._unrest > np.median(self._unrest) * (1 + 5 * spread)
+            self._life[self._suspect] = 1
+        return self.learning
 
 
 @kernel(inline=True)
@@ -119,7 +119,7 @@ def _subtract(echoes: Floats, static: Floats, pairs: int, profile: Floats) -> fl
         array_of(np.float32, 3),
         array_of(np.float32, 3),
         array_of(np.float64, 1),
-        array_of(np.float64, 1),
+        array_of(np.bool_, 1),
         float64,
         float64,
         array_of(np.float32, 1),
@@ -130,7 +130,7 @@ def _remove(
     static: Floats,
     recent: Floats,
     life: NDArray[np.float64],
-    gone_s: NDArray[np.float64],
+    suspect: NDArray[np.bool_],
     pairs: int,
     step_s: float,
     profile: Floats,
@@ -165,14 +165,10 @@ def _remove(
         )
         life[bin] += (trembles - life[bin]) * to_life
         gain_re, gain_im = total(db_re) / static_power, total(db_im) / static_power
-        # Vanished: little of b is left, and d is largely the hole that it left.
-        vanished = (1 + gain_re) ** 2 + gain_im**2 < 0.5
-        vanished &= gain_re**2 * static_power > 0.25 * standing_power
-        relearning = VANISH_S < gone_s[bin] < VANISH_S + RELEARN_S
-        gone_s[bin] = gone_s[bin] + step_s if vanished or relearning else 0.0
+        suspect[bin] &= life[bin] > ALIVE
 
         absorb = drift = 0.0
-        if gone_s[bin] > VANISH_S or not (trembles or life[bin] > ALIVE):
+        if suspect[bin] or not (trembles or life[bin] > ALIVE):
             absorb = to_absorb
         else:
             gain = math.sqrt(gain_re**2 + gain_im**2) + 1e-60
