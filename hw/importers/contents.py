@@ -24,7 +24,8 @@ class Stored:
         return cls(array.shape, array.dtype, lambda axis: iter(np.moveaxis(array, axis, 0)))
 
     def whole(self) -> NDArray[Any]:
-        return np.array(list(self.slices(0)), self.dtype).reshape(self.shape)
+        axis = int(np.argmin(self.shape or 1))  # along the shortest, to take the fewest slices
+        return np.stack(list(self.slices(axis)), axis).reshape(self.shape)
 
 
 @dataclass(frozen=True, kw_only=True)

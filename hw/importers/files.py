@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from clearecho.hw.importers.contents import Contents
+from clearecho.hw.importers.matlab import mat_arrays
 from clearecho.hw.importers.numpy_files import npy_arrays, npz_arrays
 from clearecho.hw.importers.settings import ImportSettings
 from clearecho.hw.importers.text import read_text
@@ -50,8 +51,6 @@ def read_file(path: Path, settings: ImportSettings) -> Contents:
         case ".npz":
             return gather(path, npz_arrays(path), settings)
         case ".mat":
-            from clearecho.hw.importers.matlab import mat_arrays  # scipy is slow to load
-
             return gather(path, mat_arrays(path), settings)
         case ".xls" | ".xlsx" | ".ods":
             raise UserError(f"{path} is a spreadsheet. Save it as CSV, and import that.")

@@ -1,43 +1,46 @@
 """The arrays in MATLAB files."""
 
-import math
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import numpy as np
-import scipy.io
 from numpy.typing import NDArray
 
 from clearecho.hw.importers.contents import Stored
+from clearecho.hw.importers.mat5 import HEADER_BYTES, mat5_arrays
 from clearecho.stream.errors import UserError, needs_extra
 
-MAX_VALUES = 1 << 26  # before version 7.3, a variable can only be read whole: 512 MiB of doubles
-_DAMAGE = (scipy.io.matlab.MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    TypeError,
+    KeyError,
+    RuntimeError,
+    struct.error,
+    zlib.error,
+)
 
 
 def mat_arrays(path: Path) -> dict[str, Stored]:
-    with _reading(path):
-        if scipy.io.matlab.matfile_version(path)[0] == 2:
-            return _hdf5_arrays(path)
-        sizes = [math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)]
-        if sum(sizes) > MAX_VALUES:
-            raise UserError(
-                f"{path} holds more than {MAX_VALUES} values, the limit for its MATLAB version. "
-                "Save it with -v7.3, which has none."
-            )
-        variables: dict[str, Any] = dict(scipy.io.loadmat(path))
-    for name, value in list(variables.items()):
-        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:  # a struct
-            variables |= dict(zip(value.dtype.names, variables.pop(name).item(), strict=True))
-    return {
-        name: Stored.holding(value)
-        for name, value in variables.items()
-        if isinstance(value, np.ndarray)
-    }
+    @contextmanager
+    def opened() -> Iterator[IO[bytes]]:
+        with path.open("rb") as file, _reading(path):
+            yield file
+
+    with opened() as file:
+        match file.read(HEADER_BYTES)[-4:]:  # the version, and the byte order
+            case b"\x00\x01IM":
+                return mat5_arrays(opened, "<")
+            case b"\x01\x00MI":
+                return mat5_arrays(opened, ">")
+            case b"\x00\x02IM":
+                return _hdf5_arrays(path)
+    raise UserError(f"{path} is not a MATLAB file of version 5 or later. Save it with -v7.")
 
 
 def _hdf5_arrays(path: Path) -> dict[str, Stored]:

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import Counter
-from itertools import compress, takewhile
+from itertools import compress, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def read_text(path: Path) -> Contents:
     table = _Table(path, lines)
     heading = list(takewhile(lambda line: not table.is_data(line), lines))
     body = [line for line in lines[len(heading) :] if not line.text.startswith("#")]
-    while body and not any(map(_is_number, table.cells(body[-1]))):
+    while body and not table.has_number(body[-1]):
         body.pop()  # a footer
     if not body:
         raise UserError(f"{path} holds no table of numbers. Give a trace file, .npy, .npz or .mat.")
@@ -41,14 +41,15 @@ def read_text(path: Path) -> Contents:
     first = table.cells(body[0])
     if by_rows := len(first) > WIDE:
         titled = not _is_number(table.cells(body[-1])[0])
-        titles = [table.cells(line)[0] for line in body]
+        titles = [[table.cells(line)[0] for line in body]]
         rows = table.numbers(body, skip=int(titled))
     else:
         if len(body) - 1 in TRACE_LENGTHS and first == list(map(str, range(len(first)))):
             del body[0]  # the column numbers that pandas writes as titles
+        elif len(body) + 1 in TRACE_LENGTHS and heading and table.has_number(heading[-1]):
+            body.insert(0, heading[-1])  # no title, but a first sample with a fault to report
         rows = table.numbers(body).T
-        candidates = (table.cells(line) for line in reversed(heading))
-        titles = next((cells for cells in candidates if len(cells) == len(rows)), [])
+        titles = [cells for cells in map(table.cells, heading) if len(cells) == len(rows)]
 
     def place(sample: int) -> str:
         if by_rows:
@@ -63,10 +64,11 @@ def read_text(path: Path) -> Contents:
     traces, is_trace, step_s = split_time_axis(rows, place)
     if not traces.size:
         raise UserError(f"{path} holds a time axis but no trace. Save the amplitudes too.")
+    named = (pairs_from_titles(list(compress(row, is_trace)), path) for row in reversed(titles))
     return Contents(
         path=path,
         values=Stored.holding(traces if by_rows else traces.T),
-        pairs=pairs_from_titles(list(compress(titles, is_trace)), path),
+        pairs=next(filter(None, named), None),
         step_s=step_s,
     )
 
@@ -94,23 +96,36 @@ def _is_number(cell: str) -> bool:
 
 
 class _Table:
-    """Splits lines at whichever delimiter turns the most of them into numbers."""
+    """Splits lines at whichever delimiter turns the most of them into numbers.
+
+    A column with no number in it, such as one of remarks, is passed over.
+    """
 
     def __init__(self, path: Path, lines: list[_Line]) -> None:
         self._path = path
         sample = [line.text[:2000] for line in lines[:: len(lines) // 200 + 1]]
 
-        def numeric_lines(delimiter: str) -> int:
-            split = (_split(text, delimiter) for text in sample)
-            return sum(sum(map(_is_number, cells)) > 0.9 * len(cells) for cells in split)
+        def numeric(delimiter: str) -> list[list[bool]]:
+            return [list(map(_is_number, _split(text, delimiter))) for text in sample]
 
-        self._delimiter = max(DELIMITERS, key=numeric_lines)
+        def fit(delimiter: str) -> tuple[int, int]:
+            found = numeric(delimiter)
+            whole_lines = sum(sum(line) > 0.9 * len(line) for line in found)
+            return (whole_lines, 0) if whole_lines > len(found) / 2 else (0, sum(map(sum, found)))
+
+        self._delimiter = max(DELIMITERS, key=fit)
+        columns = zip_longest(*numeric(self._delimiter)) if len(lines) > WIDE else ()
+        self._wordy = {index for index, column in enumerate(columns) if not any(column)}
 
     def cells(self, line: _Line) -> list[str]:
         try:
-            return _split(line.text.lstrip("#"), self._delimiter)
+            cells = _split(line.text.lstrip("#"), self._delimiter)
         except csv.Error as error:
-            raise UserError(f"{self._path}, line {line.number} is not a table's.") from error
+            raise self._fault(line, "a cell is far too long for a number") from error
+        return [cell for index, cell in enumerate(cells) if index not in self._wordy]
+
+    def has_number(self, line: _Line) -> bool:
+        return any(map(_is_number, self.cells(line)))
 
     def is_data(self, line: _Line) -> bool:
         cells = self.cells(line)
