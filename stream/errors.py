@@ -34,6 +34,11 @@ def reporting(program: str) -> Iterator[None]:
         yield
     except UserError as error:
         sys.exit(f"{program}: error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"{program}: error: {error.name} is not installed, so this install can only capture. "
+            "For the rest, run `pip install .` in the Clearecho folder."
+        )
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{program}: error: {place}{error.strerror or error}")

@@ -58,15 +58,15 @@ class Examination:
     """Connects and scans. Iterate over it for the checks, each as soon as it is done."""
 
     def __init__(self, settings: DeviceSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.info: DeviceInfo | None = None
         self.traces: Traces | None = None  # (frames, pairs, samples)
 
     def __iter__(self) -> Iterator[Check]:
         try:
-            with Sensor(self._settings) as sensor:
+            with Sensor(self.settings) as sensor:
                 self.info = sensor.info
-                yield from _check_connection(sensor.info, self._settings)
+                yield from _check_connection(sensor.info, self.settings)
                 start_s = time.monotonic()
                 tones = np.array([sensor.tones() for _ in range(FRAMES)])
                 rate_hz = FRAMES / (time.monotonic() - start_s)

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 def write_report(file: IO[bytes], checks: Iterable[Check], examination: Examination) -> None:
     """Of the machine it names only the kind: no user, host, path, device id or time."""
     info = examination.info
+    uid = info.uid if info else examination.settings.uid
     report = {
         "report_format": FORMAT_VERSION,
         "clearecho": version("clearecho"),
@@ -24,7 +25,7 @@ def write_report(file: IO[bytes], checks: Iterable[Check], examination: Examinat
         "numpy": np.__version__,
         "system": f"{platform.system()} {platform.machine()} {platform.architecture()[0]}",
         "checks": [
-            {"name": check.name, "status": check.status, "detail": _impersonal(check.detail)}
+            {"name": check.name, "status": check.status, "detail": _impersonal(check.detail, uid)}
             for check in checks
         ],
     }
@@ -34,6 +35,7 @@ def write_report(file: IO[bytes], checks: Iterable[Check], examination: Examinat
     np.savez(file, **arrays)
 
 
-def _impersonal(text: str) -> str:
+def _impersonal(text: str, uid: str | None) -> str:
+    text = text.replace(uid, "<id>") if uid else text
     # A path may have spaces, so everything from its start up to the next bracket goes.
     return re.sub(r"\S*[/\\][^()]*", "<path>", text)

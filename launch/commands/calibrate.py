@@ -109,7 +109,6 @@ def _guided(
     import numpy as np
 
     from clearecho.hw.walabot.sensor import Sensor
-    from clearecho.stream.progress import progress
 
     steps = (
         "Stand the sensor firmly, USB end down, facing open space. From now on don't touch it.\n"
@@ -125,7 +124,8 @@ def _guided(
             ask = f"Press Enter, and be out of view within {wait_s:g} s"
             click.prompt(ask, default="", show_default=False, prompt_suffix=". ", err=True)
             time.sleep(wait_s)
-            return np.array([sensor.tones() for _ in progress(range(FRAMES), "Measuring")])
+            click.echo("Measuring…", err=True)
+            return np.array([sensor.tones() for _ in range(FRAMES)])
 
         return sensor.info.uid, _solve(sensor.info.array, measure, distance_m, side_m)
 

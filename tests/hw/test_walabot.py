@@ -31,6 +31,7 @@ def connect(sdk, **settings):
     indirect=["sdk"],
 )
 def test_each_generation_is_driven_in_its_order_and_released(sdk, first, last):
+    sdk.inject("chatter")
     with connect(sdk, uid=standin.UID) as sensor:
         sensor.tones()
     assert sdk.calls == [first, "Connect", "SetProfile", "Start", "Stop", "Disconnect", *last]

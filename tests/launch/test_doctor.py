@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import standin
+from clearecho.hw.walabot import checks
 from clearecho.hw.walabot.checks import Examination, check_usb
 from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.hw.walabot.usb import UDEV_RULE, VAYYAR, usb_devices
@@ -33,8 +34,9 @@ def test_a_sound_unit_passes_and_its_report_imports(sdk, display, tmp_path):
     report = tmp_path / "report.npz"
     doctor("--sdk", sdk.root, "--report", report)
     statuses = report_of(report)
-    for name in ("sdk", "library", "profile", "band", "noise", "dead pairs", "frame rate", "Qt"):
+    for name in ("sdk", "library", "profile", "band", "noise", "dead pairs", "frame rate"):
         assert statuses[name] == "ok"
+    assert statuses["Qt"] == statuses["model"] == "ok"
     clearecho("import", report, "-o", tmp_path / "a.mcap")
     assert [frame.array.band for frame in open_recording(tmp_path / "a.mcap")] == [EU_BAND] * 3
 
@@ -63,6 +65,13 @@ def test_a_faulty_unit_fails_just_its_check(sdk, unit, name, words):
     (failed,) = (c for c in Examination(DeviceSettings(sdk=sdk.root)) if c.status != "ok" and c.fix)
     assert (failed.name, failed.status) == (name, "FAILED")
     assert words in failed.detail
+
+
+def test_a_unit_that_is_slow_or_unlike_its_profile_fails(sdk, monkeypatch):
+    monkeypatch.setattr(checks, "MIN_RATE_HZ", 1e6)
+    monkeypatch.setitem(checks.PROFILES, "narrow", checks.PROFILES["narrow"]._replace(pairs=13))
+    examination = Examination(DeviceSettings(sdk=sdk.root, profile="narrow"))
+    assert [check.name for check in examination if check.fix] == ["profile", "frame rate"]
 
 
 def test_usb_permissions_and_holders(tmp_path):

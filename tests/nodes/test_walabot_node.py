@@ -115,6 +115,10 @@ def test_capture_needs_no_package_beyond_the_documented_four(sdk, tmp_path):
     assert subprocess.run([sys.executable, "-c", "import scipy"], env=environment).returncode
     clearecho("node", "walabot", "--sdk", sdk.root, "--frames", 3, env=environment)
     assert "can only capture" in clearecho("doctor", "--sdk", sdk.root, env=environment).stdout
+    (tmp_path / "a.csv").touch()
+    assert "can only capture" in refused(
+        "import", "a.csv", "-o", "a", env=environment, cwd=tmp_path
+    )
 
 
 def test_an_sdk_on_the_python_path_is_found(sdk, monkeypatch):

@@ -6,6 +6,7 @@
  *   unplugged        no device is listed, and a scan finds it gone
  *   no-permission    it is listed nowhere and does not open, as without the udev rule
  *   internal-error   set-up fails, as SDK 1.2.2 does on some systems
+ *   chatter          set-up prints on stdout, as native libraries do
  *   creator          a model that gives no raw signals
  *   calibrating *    the first scans come while the library calibrates itself, and are junk
  *   usb-error *      one scan fails
@@ -78,7 +79,7 @@ int Walabot_SetSettingsFolder(const char *folder) {
 #endif
     NEED(LOADED, LOADED);
     if (is_on("internal-error")) FAIL(GENERAL, "Internal error: Type 1");
-    puts("The stand-in chatters on stdout, as native libraries do.");
+    if (is_on("chatter")) puts("The stand-in is set up.");
     fflush(stdout);
     BECOME(SET_UP);
 }
