@@ -14,7 +14,7 @@ from clearecho.stream.errors import log
 from clearecho.stream.messages import Raw, Stamper, Tones
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 8.0
-STEADY_S = 10.0  # a connection that lasted this long starts the backoff afresh
+STEADY_FRAMES = 10  # a connection that gave this many starts the backoff afresh
 
 
 def run(settings: Walabot, node: Node) -> None:
@@ -22,19 +22,19 @@ def run(settings: Walabot, node: Node) -> None:
     retry_s, told = FIRST_RETRY_S, None
     with suppress(InterruptedError):
         while not node.stopping:
-            tried_s, last = time.monotonic(), capture.last
+            sent_before = capture.sent
             try:
                 with Sensor(settings.device, lambda: node.stopping) as sensor:
                     capture.stream(sensor)
                     return
             except SensorError as error:
-                if not (capture.last or (settings.wait_for_device and error.may_pass)):
+                if not (capture.sent or (settings.wait_for_device and error.may_pass)):
                     raise
-                if error.cause != told or capture.last is not last:
+                if error.cause != told or capture.sent > sent_before:
                     log.warning("The sensor is down, and will be tried again. %s", error)
                     node.set_state(f"down: {error.cause}")
                 told = error.cause
-            if capture.last is not last and time.monotonic() - tried_s > STEADY_S:
+            if capture.sent - sent_before >= STEADY_FRAMES:
                 retry_s = FIRST_RETRY_S
             node.pacer(1.0)(retry_s)
             retry_s = min(2 * retry_s, LAST_RETRY_S)
@@ -51,7 +51,11 @@ class _Capture:
         self._stamper = Stamper("walabot", "live")
         self._start_s = 0.0
         self._recent: deque[Tones] = deque(maxlen=SCANS)
-        self.last: Raw | None = None
+        self._last: Raw | None = None
+
+    @property
+    def sent(self) -> int:
+        return self._raw.sent if self._raw else 0
 
     def stream(self, sensor: Sensor) -> None:
         """Publish until the run is over, or the sensor fails."""
@@ -59,9 +63,9 @@ class _Capture:
         log.info("Connected to %s.", sensor.info)
         calibration = calibration_for(sensor.info, settings.device.profile, settings.calibration)
         raw = self._raw = self._raw or node.publisher("raw")
-        if self.last is None:
+        if self._last is None:
             self._start_s = time.monotonic()
-        elif self.last.array != array or self._sees_another_room(sensor):
+        elif self._last.array != array or self._sees_another_room(sensor):
             log.info("The static echoes have changed, so the background is learned anew.")
             self._stamper = Stamper("walabot", "live")
             self._recent.clear()
@@ -71,8 +75,8 @@ class _Capture:
         while raw.sent != settings.frames and wait(due_s):
             tones = sensor.tones()
             header = self._stamper.stamp(time.monotonic() - self._start_s)
-            self.last = Raw(header=header, array=array, tones=tones, calibration=calibration)
-            raw.send(self.last)
+            self._last = Raw(header=header, array=array, tones=tones, calibration=calibration)
+            raw.send(self._last)
             self._recent.append(tones)
             # Time that a slow scan lost is not made up for with a burst.
             due_s = max(due_s + 1 / settings.rate_hz, time.monotonic() - origin_s)

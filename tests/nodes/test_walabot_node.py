@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import islice
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from clearecho.hw.walabot.errors import SensorError
 from clearecho.hw.walabot.sdk import find_module
 from clearecho.hw.walabot.settings import DeviceSettings
+from clearecho.nodes.walabot import STEADY_FRAMES
 from clearecho.stream import open_recording, subscribe
 from support import clearecho, figures, refused, wait_for
 
@@ -73,7 +75,7 @@ def test_it_waits_for_the_device_and_outlasts_every_fault(sdk, start):
         sdk.inject(fault)
         read_until(node, words)
         read_until(node, "Connected")
-        later = next(subscribe("raw")).header
+        later = list(islice(subscribe("raw"), STEADY_FRAMES))[-1].header
         assert later.run_id == first.run_id  # the room is the same, so its background is kept
 
     sdk.inject("unplugged")
