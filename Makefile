@@ -6,11 +6,11 @@ BIN := .venv/bin
 run: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim
 
-test: .venv/.with-viewer+lab+dev
+test: .venv/.with-viewer+lab+monitor+dev
 	.ci/system-packages
 	$(BIN)/pytest
 
-lint: .venv/.with-viewer+lab+dev
+lint: .venv/.with-viewer+lab+monitor+dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -6,41 +6,84 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
-from clearecho.stream.denoising.denoiser import Denoiser
+from clearecho.stream.control import Controls
 from clearecho.stream.denoising.model import Model
+from clearecho.stream.denoising.swapping import SwappingDenoiser
 from clearecho.stream.errors import UserError, log
-from clearecho.stream.files import write_npy_header, write_npz_rows
+from clearecho.stream.files import write_npy_header, write_npz_blocks
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
-from clearecho.stream.messages import ANGLES_DEG, Denoised
+from clearecho.stream.messages import ANGLES_DEG, NO_CONTROLS, Denoised, Snapshot, Tracks
 from clearecho.stream.progress import progress
-from clearecho.stream.recording.reader import open_recording
+from clearecho.stream.recording.reader import Recording, open_recording
+from clearecho.stream.tracking import Tracker
 
 BATCH_IMAGES = 1024
 
 
+def run_chain(
+    recording: Recording,
+    imaging: ImagingSettings,
+    model: str | None,
+    controls: Controls = NO_CONTROLS,
+    start_s: float = 0.0,
+) -> Iterator[tuple[Denoised, Tracks]]:
+    """What the live nodes would publish for each frame from `start_s` on."""
+    imager = Imager(replace(imaging, detect=True))
+    denoiser, tracker = SwappingDenoiser(model), Tracker()
+    for frame in recording.play(start_s):
+        header = frame.header
+        if controls != NO_CONTROLS:
+            frame = replace(frame, header=replace(header, controls=controls.over(header.controls)))
+        if isinstance(frame, Snapshot):
+            imager.offer(frame)
+            continue
+        image = imager.process(frame)
+        results = denoiser.process(image), tracker.process(image)
+        if not header.preroll:
+            yield results
+
+
 def process_recording(
-    path: Path, file: IO[bytes], imaging: ImagingSettings, model: str | None, *, scratch: Path
+    path: Path,
+    file: IO[bytes],
+    imaging: ImagingSettings,
+    model: str | None,
+    controls: Controls = NO_CONTROLS,
+    *,
+    scratch: Path,
 ) -> int:
     """Write a .npz with a row for each of the recording's frames. Returns their number."""
-    recording, imager, denoiser = open_recording(path), Imager(imaging), Denoiser(model)
-    captures = progress(recording, "Processing", recording.count_hint())
-    frames = (denoiser.process(imager.process(capture)) for capture in captures)
-    first = next(frames)
+    recording = open_recording(path)
+    results = iter(
+        progress(
+            run_chain(recording, imaging, model, controls), "Processing", recording.count_hint()
+        )
+    )
+    first, first_tracks = next(results)
+    count = 0
     fixed: dict[str, ArrayLike] = {"range_m": first.range_m, "origin": first.header.origin}
     if first.image is not None:
         fixed |= {"azimuth_deg": ANGLES_DEG, "elevation_deg": ANGLES_DEG}
 
     def rows() -> Iterator[dict[str, NDArray[Any]]]:
-        for frame in chain([first], frames):
+        nonlocal count
+        for frame, people in chain([(first, first_tracks)], results):
             if _layout(frame) != _layout(first):
                 raise UserError(
-                    f"The sensor or profile changes at {frame.header.time_s:.1f} s of {path}, so "
-                    "its frames do not fit one table. Process each sensor's files on their own."
+                    f"The sensor, profile or use of a model changes at {frame.header.time_s:.1f} s "
+                    f"of {path}, so its frames do not fit one table. Process the parts on their "
+                    "own, or give --model."
                 )
-            yield _row(frame)
+            row = _row(frame)
+            if frame.image is not None:
+                tracks = [(count, track.id, *track.position_m) for track in people.tracks]
+                row["tracks"] = np.reshape(tracks, (-1, 5))
+            count += 1
+            yield row
         if frame.learning:
             log.warning(
                 "All of %s went into learning the background, so little shows. "
@@ -48,15 +91,21 @@ def process_recording(
                 path,
             )
 
-    return write_npz_rows(file, fixed, rows(), scratch)
+    write_npz_blocks(file, fixed, rows(), scratch)
+    return count
 
 
 def _layout(frame: Denoised) -> object:
-    return frame.aperture, frame.first_range_m, frame.range_step_m, len(frame.range_profile)
+    axis = frame.first_range_m, frame.range_step_m, len(frame.range_profile)
+    return frame.aperture, axis, frame.denoised is None
 
 
 def _row(frame: Denoised) -> dict[str, NDArray[Any]]:
-    row = {"time_s": np.array(frame.header.time_s), "range_profile": frame.range_profile}
+    row = {
+        "time_s": np.array(frame.header.time_s),
+        "sequence": np.array(frame.header.sequence),
+        "range_profile": frame.range_profile,
+    }
     if frame.image is not None and frame.peak_range_m is not None:
         row |= {
             "image": frame.image,
@@ -65,7 +114,7 @@ def _row(frame: Denoised) -> dict[str, NDArray[Any]]:
         }
     if frame.denoised is not None:
         row["denoised"] = frame.denoised
-    return row
+    return {name: values[None] for name, values in row.items()}
 
 
 def denoise_images(images: NDArray[Any], file: IO[bytes], model: Model, *, in_order: bool) -> None:

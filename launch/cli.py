@@ -17,6 +17,11 @@ COMMANDS = {
     "doctor": "doctor:doctor",
     "calibrate": "calibrate:calibrate",
     "train": "train:train",
+    "status": "operate:status",
+    "control": "operate:control",
+    "info": "recordings:info",
+    "repair": "recordings:repair",
+    "keys": "keys:keys",
     "node": "node:node",
 }
 

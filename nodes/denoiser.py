@@ -1,9 +1,11 @@
 """Turns `image` frames into `denoised` frames."""
 
-from clearecho.nodes import settings as nodes
 from clearecho.nodes.loop import Node
-from clearecho.stream.denoising.denoiser import Denoiser
+from clearecho.nodes.settings import Denoiser
+from clearecho.stream.denoising.swapping import SwappingDenoiser
 
 
-def run(settings: nodes.Denoiser, node: Node) -> None:
-    node.relay("image", Denoiser(settings.model).process, "denoised")
+def run(settings: Denoiser, node: Node) -> None:
+    denoiser = SwappingDenoiser(settings.model)
+    for frame in node.frames():
+        node.publish(denoiser.process(frame))

@@ -1,43 +1,57 @@
-"""Writes every `raw` frame to a recording."""
+"""Writes every `raw` frame to a recording, and with them the imager's background."""
 
-import os
 import time
-from itertools import chain
 
 from clearecho.nodes.loop import Node
 from clearecho.nodes.settings import Recorder
 from clearecho.stream.errors import UserError, log
-from clearecho.stream.files import check_output
-from clearecho.stream.recording.writer import RecordingWriter
+from clearecho.stream.imaging.snapshot_file import SnapshotFile
+from clearecho.stream.messages import Header, Snapshot
+from clearecho.stream.recording.segments import LiveRecording
 
-SYNC_S = 0.5
+SYNC_S = 0.4  # with a wait for the next frame and the fsync itself, still under a second
+LOOK_S = 0.2  # of the stream's own time, between looks for a new background
 
 
 def run(settings: Recorder, node: Node) -> None:
-    path = settings.output
-    check_output(path, force=settings.force)
-    node.ready()
-    frames = node.frames("raw")
-    # A run that never gets going leaves no empty file, and spares the one that --force named.
-    first = next(filter(None, frames), None)
-    if first is None:
-        return
-    if settings.force:
-        path.unlink(missing_ok=True)
-    count, synced_s = 0, time.monotonic()
+    output = settings.output
     try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with os.fdopen(descriptor, "wb") as file, RecordingWriter(file) as writer:
-            for frame in chain([first], frames):
-                if frame is not None:
-                    writer.write(frame)
-                    count += 1
-                if time.monotonic() - synced_s > SYNC_S:
-                    synced_s = time.monotonic()
-                    writer.sync()
+        with LiveRecording(
+            output, settings.recording, resume=node.wiring.restarts > 0
+        ) as recording:
+            if recording.path != output:
+                log.warning("%s is kept as it is. Recording goes on in %s.", output, recording.path)
+            _record(recording, node)
     except OSError as error:
         raise UserError(
-            f"Recording to {path} stopped: {error.strerror}. What was written before still "
-            "opens. Record again to a new file on a disk with room."
+            f"Recording to {output} has STOPPED: {error.strerror}. All that was written before "
+            "still opens. Make room or choose another place, and record again."
         ) from error
-    log.info("Recorded %d frames to %s.", count, path)
+    if recording.frames:
+        log.info("Recorded %d frames to %s.", recording.frames, output)
+
+
+def _record(recording: LiveRecording, node: Node) -> None:
+    background = SnapshotFile(node.wiring.bus)
+    waiting: Snapshot | None = None  # until we have reached the frame that it was made after
+    looked: Header | None = None
+    synced_s, synced_frames, missed = time.monotonic(), 0, 0
+    for frame in node.frames(idle=True):
+        if frame is not None and not frame.header.preroll:
+            header = frame.header
+            if looked is None or abs(header.time_s - looked.time_s) >= LOOK_S:
+                looked, waiting = header, waiting or background.read_if_new()
+            if waiting and waiting.header.run_id != header.run_id:
+                waiting = None
+            if waiting and waiting.header.sequence < header.sequence:
+                recording.note(waiting)
+                waiting = None
+            recording.write(frame)
+        if time.monotonic() - synced_s > SYNC_S and recording.frames > synced_frames:
+            synced_s, synced_frames = time.monotonic(), recording.frames
+            recording.sync()
+            if node.report.missed > missed:
+                missed = node.report.missed
+                log.warning("%d frames so far did not reach the recording.", missed)
+    if node.input and node.input.ended:
+        recording.note(node.input.ended)

@@ -1,87 +1,148 @@
 """Every node's settings. A settings class's tag is the name of the module that runs it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.walabot.settings import DeviceSettings
-from clearecho.stream.bus.address import DEFAULT_BUS
+from clearecho.stream.bus import GATEWAY_PORT
+from clearecho.stream.control import Speed
 from clearecho.stream.imaging.settings import ImagingSettings
+from clearecho.stream.recording.settings import RecordingSettings
 
-
-class Wiring(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    bus: str = DEFAULT_BUS
-    readers: tuple[str, ...] = ()  # the nodes that must get this node's output from the start
-    lossless: bool = False  # wait for slow readers, rather than let them miss frames
+_Rate = Annotated[float, Meta(ge=0.01, le=100_000)]
+_Frames = Annotated[int, Meta(ge=1, le=10**15)] | None
+_Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class NodeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag=str.lower):
+    takes: ClassVar[str | None] = None  # the topic that it reads
+    gives: ClassVar[str | None] = None  # and the one that it publishes
+    # A problem of the user's making in a vital node ends the run. In another it ends that node.
+    vital: ClassVar[bool] = False
+    # Whether it hands each frame straight on, and so gains from sharing a core with the next.
+    in_line: ClassVar[bool] = False
+
+    hang_s: Annotated[float, Meta(ge=1)] = 5.0  # with no sign of life this long, it is restarted
+
     @property
-    def name(self) -> str:
+    def type(self) -> str:
         return str(self.__struct_config__.tag)
 
 
-class Walabot(NodeSettings, frozen=True, kw_only=True):
+class Source(NodeSettings, frozen=True, kw_only=True):
+    gives = "raw"
+    vital = True
+
+
+class Receiver(NodeSettings, frozen=True, kw_only=True):
+    input: str | None = None  # a node's name or a gateway's address; else the only node that fits
+
+
+class Walabot(Source, frozen=True, kw_only=True):
     device: DeviceSettings = DeviceSettings()
     calibration: Path | None = None  # else the one that `clearecho calibrate` keeps, if any
-    rate_hz: float = 30.0  # at most
-    frames: int | None = None
+    rate_hz: _Rate = 30.0  # at most
+    frames: _Frames = None
     wait_for_device: bool = False  # at the start; later it is always waited for
+    hang_s: Annotated[float, Meta(ge=1)] = 15.0
 
 
-class Sim(NodeSettings, frozen=True, kw_only=True):
+class Sim(Source, frozen=True, kw_only=True):
+    in_line = True
     scene: str = "tour"
-    array: str = "walabot"
-    seed: int = 0
-    rate_hz: float = 30.0
-    frames: int | None = None
-    speed: float | None = 1.0  # relative to real time; None is as fast as the readers can go
+    array: Literal["walabot", "ideal-4x4"] = "walabot"
+    seed: Annotated[int, Meta(ge=0)] = 0
+    rate_hz: _Rate = 30.0
+    frames: _Frames = None
+    speed: Speed = 1.0
+
+    def __post_init__(self) -> None:
+        if self.scene not in SCENES:
+            raise ValueError(f"`scene` must be one of {', '.join(SCENES)}")
 
 
-class Replay(NodeSettings, frozen=True, kw_only=True):
+class Replay(Source, frozen=True, kw_only=True):
+    in_line = True
     recording: Path
-    speed: float | None = 1.0
-    start_s: float = 0.0
+    speed: Speed = 1.0
+    start_s: Annotated[float, Meta(ge=0, le=1e10)] = 0.0
     loop: bool = False
+    hold: bool = False  # pause at the end, rather than finish
 
 
-class Imager(NodeSettings, frozen=True, kw_only=True):
+class Imager(Receiver, frozen=True, kw_only=True):
+    takes, gives = "raw", "image"
+    vital = in_line = True
     imaging: ImagingSettings = ImagingSettings()
 
 
-class Denoiser(NodeSettings, frozen=True, kw_only=True):
+class Denoiser(Receiver, frozen=True, kw_only=True):
+    takes, gives = "image", "denoised"
+    vital = in_line = True
     model: str | None = None
 
 
-class Recorder(NodeSettings, frozen=True, kw_only=True):
+class Tracker(Receiver, frozen=True, kw_only=True):
+    takes, gives = "image", "tracks"
+
+
+class Summary(Receiver, frozen=True, kw_only=True):
+    takes = "denoised"
+    in_line = True
+    hang_s: Annotated[float, Meta(ge=1)] = 1e9  # a terminal may be paused for any time
+
+
+class Recorder(Receiver, frozen=True, kw_only=True):
+    takes = "raw"
     output: Path
-    force: bool = False
+    recording: RecordingSettings = RecordingSettings()
+    hang_s: Annotated[float, Meta(ge=1)] = 30.0  # a memory card can take long over an fsync
+
+
+class Mqtt(Receiver, frozen=True, kw_only=True):
+    takes = "tracks"
+    host: str
+    port: _Port | None = None  # 8883, or 1883 without TLS
+    tls: bool = True
+    ca_file: Path | None = None  # else the system's authorities
+    username: str | None = None
+    password_file: Path | None = None
+    name: Annotated[str, Meta(min_length=1, max_length=64)] | None = None  # else the sensor's
+    prefix: Annotated[str, Meta(pattern=r"^[^#+$\x00]+$")] = "clearecho"
+    discovery_prefix: Annotated[str, Meta(pattern=r"^[^#+$\x00]*$")] = "homeassistant"
+    send_simulated: bool = False  # and replayed
+
+    def __post_init__(self) -> None:
+        if self.password_file and not self.username:
+            raise ValueError("`password_file` needs a `username`")
+
+
+class Python(Receiver, frozen=True, kw_only=True):
+    """A user's own node: a file with a function `run(options, node)`."""
+
+    file: Path
+    publishes: Literal["raw", "image", "denoised", "tracks"] | None = None
+    options: dict[str, Any] = {}
 
 
 class Viewer(NodeSettings, frozen=True, kw_only=True):
-    pass
+    connect: str | None = None
+    hang_s: Annotated[float, Meta(ge=1)] = 1e9  # the user can see a frozen window, and close it
 
 
-AnyNode = Walabot | Sim | Replay | Imager | Denoiser | Recorder | Viewer
+class Gateway(NodeSettings, frozen=True, kw_only=True):
+    listen: str = "127.0.0.1"
+    port: _Port = GATEWAY_PORT
 
 
-class Report(Struct, kw_only=True):
-    """A node's counts. It tells them to whatever started it, as a line of JSON."""
-
-    sent: int = 0
-    received: int = 0
-    missed: int = 0
-    malformed: int = 0
+class Metrics(NodeSettings, frozen=True, kw_only=True):
+    listen: str = "127.0.0.1"
+    port: _Port = 9741
 
 
-def to_json(settings: NodeSettings, wiring: Wiring) -> str:
-    return msgspec.json.encode((settings, wiring), enc_hook=str).decode()
-
-
-def from_json(text: str) -> tuple[NodeSettings, Wiring]:
-    def as_path(_: type, value: Any) -> Path:
-        return Path(value)
-
-    return msgspec.json.decode(text, type=tuple[AnyNode, Wiring], dec_hook=as_path)
+AnyNode = (
+    Walabot | Sim | Replay | Imager | Denoiser | Tracker | Summary | Recorder | Mqtt | Python
+) | (Viewer | Gateway | Metrics)

@@ -13,9 +13,9 @@ from clearecho.stream.messages import Raw, Stamper
 def run(settings: Sim, node: Node) -> None:
     array = ARRAYS[settings.array]
     simulator = Simulator(SCENES[settings.scene], array, settings.seed)
-    stamper = Stamper(f"simulated {settings.array}", "simulated")
-    truth = node.publisher("truth", main=False)
-    raw = node.publisher("raw")
+    stamper = Stamper(node.name, "simulated")
+    truth = node.publisher("truth")
+    node.publisher()
     wait = node.pacer(settings.speed)
     for index in islice(count(), settings.frames):
         time_s = index / settings.rate_hz
@@ -24,4 +24,4 @@ def run(settings: Sim, node: Node) -> None:
         sweep = simulator.sweep(time_s)
         header = stamper.stamp(time_s)
         truth.send(sweep.truth(header))  # first, so that it is there when the image comes
-        raw.send(Raw(header=header.sent_now(), array=array, tones=sweep.tones))
+        node.publish(Raw(header=header, array=array, tones=sweep.tones))

@@ -3,10 +3,11 @@
 import gc
 import os
 import signal
+from collections import deque
 from importlib import import_module
-from typing import IO
 
-from clearecho.nodes.settings import NodeSettings, Wiring
+from clearecho.nodes.protocol import Wiring
+from clearecho.nodes.settings import NodeSettings
 
 
 def use_one_blas_thread() -> None:
@@ -15,13 +16,18 @@ def use_one_blas_thread() -> None:
         os.environ[variable] = "1"
 
 
-def run_node(settings: NodeSettings, wiring: Wiring, reports: IO[bytes] | None = None) -> None:
-    """Run a node in this process until its stream ends, or SIGINT or SIGTERM stops it."""
+def run_node(
+    settings: NodeSettings,
+    wiring: Wiring,
+    orders: deque[bytes] | None = None,
+    report_pipe: int | None = None,
+) -> None:
+    """Run a node in this process until its stream ends, or an order or a signal stops it."""
     use_one_blas_thread()
     gc.disable()  # imports make many objects and no garbage; `Node.ready` turns it on again
     from clearecho.nodes.loop import Node
 
-    with Node(settings.name, wiring, reports) as node:
+    with Node(settings, wiring, deque() if orders is None else orders, report_pipe) as node:
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: node.stop())
-        import_module(f"clearecho.nodes.{settings.name}").run(settings, node)
+            signal.signal(number, lambda *_: node.interrupt())
+        import_module(f"clearecho.nodes.{settings.type}").run(settings, node)

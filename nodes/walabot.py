@@ -21,10 +21,10 @@ def run(settings: Walabot, node: Node) -> None:
     capture = _Capture(settings, node)
     retry_s, told = FIRST_RETRY_S, None
     with suppress(InterruptedError):
-        while not node.stopping:
+        while not node.should_stop():
             sent_before = capture.sent
             try:
-                with Sensor(settings.device, lambda: node.stopping) as sensor:
+                with Sensor(settings.device, node.should_stop) as sensor:
                     capture.stream(sensor)
                     return
             except SensorError as error:
@@ -47,27 +47,28 @@ class _Capture:
         self._settings, self._node = settings, node
         # Opening the output waits for the rest of the chain. A missing device is told before
         # that, unless it is to be waited for.
-        self._raw = node.publisher("raw") if settings.wait_for_device else None
-        self._stamper = Stamper("walabot", "live")
+        if settings.wait_for_device:
+            node.publisher()
+        self._stamper = Stamper(node.name, "live")
         self._start_s = 0.0
         self._recent: deque[Tones] = deque(maxlen=SCANS)
         self._last: Raw | None = None
 
     @property
     def sent(self) -> int:
-        return self._raw.sent if self._raw else 0
+        return self._node.output.sent if self._node.output else 0
 
     def stream(self, sensor: Sensor) -> None:
         """Publish until the run is over, or the sensor fails."""
         settings, node, array = self._settings, self._node, sensor.info.array
         log.info("Connected to %s.", sensor.info)
         calibration = calibration_for(sensor.info, settings.device.profile, settings.calibration)
-        raw = self._raw = self._raw or node.publisher("raw")
+        raw = node.publisher()
         if self._last is None:
             self._start_s = time.monotonic()
         elif self._last.array != array or self._sees_another_room(sensor):
             log.info("The static echoes have changed, so the background is learned anew.")
-            self._stamper = Stamper("walabot", "live")
+            self._stamper = Stamper(node.name, "live")
             self._recent.clear()
         node.set_state("running")
 
@@ -76,7 +77,7 @@ class _Capture:
             tones = sensor.tones()
             header = self._stamper.stamp(time.monotonic() - self._start_s)
             self._last = Raw(header=header, array=array, tones=tones, calibration=calibration)
-            raw.send(self._last)
+            node.publish(self._last)
             self._recent.append(tones)
             # Time that a slow scan lost is not made up for with a burst.
             due_s = max(due_s + 1 / settings.rate_hz, time.monotonic() - origin_s)

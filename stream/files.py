@@ -6,6 +6,7 @@ import tempfile
 import tokenize
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -93,35 +94,34 @@ def write_npy_header(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[An
     np.lib.format.write_array_header_1_0(file, header)
 
 
-def write_npz_rows(
+def write_npz_blocks(
     file: IO[bytes],
     fixed: Mapping[str, ArrayLike],
-    rows: Iterable[Mapping[str, NDArray[Any]]],
+    blocks: Iterable[Mapping[str, NDArray[Any]]],
     scratch: Path,
-) -> int:
-    """Write a .npz of `fixed` arrays and of arrays that grow by rows. Returns the row count.
+) -> None:
+    """Write a .npz of `fixed` arrays, and of `blocks` joined along their first axis.
 
-    Every row has the same names and shapes. Rows wait in the folder `scratch`, not in memory.
+    Every block has the same names. They wait in the folder `scratch`, not in memory.
     """
     with ExitStack() as stack:
         spools: dict[str, IO[bytes]] = {}
-        row: Mapping[str, NDArray[Any]] = {}
-        count = 0
-        for row in rows:
-            count += 1
-            for name, values in row.items():
+        block: Mapping[str, NDArray[Any]] = {}
+        lengths: Counter[str] = Counter()
+        for block in blocks:
+            for name, values in block.items():
                 if name not in spools:
                     spool = tempfile.TemporaryFile(dir=scratch, buffering=1 << 18)  # noqa: SIM115
                     spools[name] = stack.enter_context(spool)
-                spools[name].write(values.data)
+                spools[name].write(values.tobytes())
+                lengths[name] += len(values)
         archive = stack.enter_context(zipfile.ZipFile(file, "w"))
         for name, constant in fixed.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, constant)
-        for name, values in row.items():
+        for name, values in block.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                write_npy_header(member, (count, *values.shape), values.dtype)
+                write_npy_header(member, (lengths[name], *values.shape[1:]), values.dtype)
                 spools[name].seek(0)
                 shutil.copyfileobj(spools[name], member, 1 << 20)
                 spools[name].close()
-    return count

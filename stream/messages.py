@@ -6,16 +6,17 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from clearecho.stream.arrays import RadarArray
 from clearecho.stream.calibration import Calibration
+from clearecho.stream.control import Controls
 
 IMAGE_SIDE = 31
 HALF_VIEW_DEG = 45.0
 ANGLES_DEG = np.linspace(-HALF_VIEW_DEG, HALF_VIEW_DEG, IMAGE_SIDE)  # of columns, and of rows
 DARK = 0.28  # an image that peaks lower than this shows only noise
+NO_CONTROLS = Controls()
 
 Source = Literal["live", "simulated", "replay"]
 Origin = Literal["live", "simulated", "imported"]
@@ -25,6 +26,7 @@ Tones = NDArray[np.complex64]
 _Name = Annotated[str, Meta(max_length=128)]
 _Count = Annotated[int, Meta(ge=0)]
 _Positive = Annotated[float, Meta(ge=0, le=1e30)]
+_Metres = Annotated[float, Meta(ge=-1e4, le=1e4)]
 _Degrees = Annotated[float, Meta(ge=-90, le=90)]
 
 
@@ -33,7 +35,7 @@ def _expect(name: str, array: NDArray[Any], dtype: type, shape: tuple[int, ...])
         raise ValueError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
 
 
-class Header(Struct, frozen=True, kw_only=True):
+class Header(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Which frame this is. Whatever is computed from a frame keeps its header."""
 
     sensor: _Name
@@ -44,6 +46,9 @@ class Header(Struct, frozen=True, kw_only=True):
     time_s: Annotated[float, Meta(ge=0, le=1e10)]  # since the run or recording began
     monotonic_ns: _Count  # when the source sent it; comparable on one host only
     wall_ns: _Count  # when it was measured, since 1970
+    controls: Controls = NO_CONTROLS
+    preroll: bool = False  # sent after a seek only to bring the nodes up to date; not for display
+    timed: bool = True  # False if it came from another host whose clock is not known well enough
 
     @property
     def label(self) -> str:
@@ -56,9 +61,6 @@ class Header(Struct, frozen=True, kw_only=True):
     def age_s(self) -> float:
         """The time since the source, on this host, sent the frame."""
         return (time.monotonic_ns() - self.monotonic_ns) / 1e9
-
-    def sent_now(self) -> "Header":
-        return replace(self, monotonic_ns=time.monotonic_ns())
 
 
 class Stamper:
@@ -129,6 +131,20 @@ class Volume(Frame, frozen=True, kw_only=True):
             raise ValueError("voxels needs three axes, each of two or more values")
 
 
+class Snapshot(Frame, frozen=True, kw_only=True):
+    """The imager's background after the frame that the header names."""
+
+    first_range_m: _Positive
+    calibration: Calibration | None  # that the echoes were corrected by
+    echoes: Floats  # (static and recent, range bins, real and imaginary, pairs)
+    signs_of_life: Floats  # (2, range bins)
+
+    def __post_init__(self) -> None:
+        bins, pairs = (*self.echoes.shape, 0, 0, 0, 0)[1:4:2]
+        _expect("echoes", self.echoes, np.float32, (2, bins, 2, pairs))
+        _expect("signs_of_life", self.signs_of_life, np.float32, (2, bins))
+
+
 class Aperture(Struct, frozen=True, kw_only=True):
     """How a frontal image was formed. That sets the shape of its blobs, which a model learns."""
 
@@ -144,11 +160,12 @@ class Aperture(Struct, frozen=True, kw_only=True):
         return f"a {self.columns}×{self.rows} array at {x:.2f}×{y:.2f} wavelengths"
 
 
-class Image(Frame, frozen=True, kw_only=True):
+class Image(Frame, frozen=True, kw_only=True, omit_defaults=True):
     """What the imager makes of a frame. Input that gives no angles has only the profile.
 
     `image` is (elevation, azimuth) over `ANGLES_DEG`, linear in 0..1; times `scale` it is in
     the input's units, as `range_profile` is. `peak_range_m` is where each pixel peaked.
+    `detections`, if asked for, has rows of x, y and z in metres and amplitude over the noise.
     """
 
     first_range_m: _Positive
@@ -159,8 +176,11 @@ class Image(Frame, frozen=True, kw_only=True):
     scale: _Positive = 0.0
     image: Floats | None = None
     peak_range_m: Floats | None = None
+    detections: Floats | None = None
 
     def __post_init__(self) -> None:
+        if self.detections is not None:
+            _expect("detections", self.detections, np.float32, (self.detections.size // 4, 4))
         _expect("range_profile", self.range_profile, np.float32, (self.range_profile.size or 1,))
         if self.aperture is None and self.image is None and self.peak_range_m is None:
             return
@@ -201,17 +221,33 @@ class Truth(Frame, frozen=True, kw_only=True):
         _expect("scatterers_m", self.scatterers_m, np.float32, (self.amplitudes.size, 3))
 
 
+class Track(Struct, frozen=True, kw_only=True):
+    id: _Count
+    position_m: tuple[_Metres, _Metres, _Metres]
+    velocity_m_per_s: tuple[_Metres, _Metres]  # along x and z
+
+
+class Tracks(Frame, frozen=True, kw_only=True):
+    """The people in view."""
+
+    tracks: tuple[Track, ...]
+    blind: bool = False  # it can't be told: the background is being learned, or there are no angles
+
+
 class End(Struct, frozen=True, tag=str.lower):
     """The source has stopped, and no more frames will follow."""
 
+    last: Header | None = None  # so that a receiver can tell if it missed the last ones
+
 
 Capture = Raw | Volume
-Message = Raw | Volume | Image | Denoised | Truth | End
+Message = Raw | Volume | Snapshot | Image | Denoised | Tracks | Truth | End
 FrameT = TypeVar("FrameT", bound=Frame)
 
 TOPICS: dict[str, tuple[type[Frame], ...]] = {
-    "raw": (Raw, Volume),
+    "raw": (Raw, Volume, Snapshot),
     "truth": (Truth,),
     "image": (Image,),
     "denoised": (Denoised,),
+    "tracks": (Tracks,),
 }

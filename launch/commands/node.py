@@ -7,26 +7,28 @@ from msgspec.structs import replace
 
 from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.launch.commands import options
+from clearecho.nodes.protocol import Wiring
 from clearecho.nodes.settings import (
     Denoiser,
+    Gateway,
     Imager,
     Recorder,
     Replay,
     Sim,
+    Tracker,
     Viewer,
     Walabot,
-    Wiring,
 )
 from clearecho.nodes.start import run_node
-from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.imaging.settings import ImagingSettings
+from clearecho.stream.recording.settings import RecordingSettings
 
-_bus = click.option("--bus", default=DEFAULT_BUS, metavar="NAME")
-_input_only = options.grouped("wiring", Wiring, _bus)
+_input_only = options.grouped("wiring", Wiring, options.bus, options.connect)
 _wiring = options.grouped(
     "wiring",
     Wiring,
-    _bus,
+    options.bus,
+    options.connect,
     click.option(
         "--reader",
         "readers",
@@ -77,10 +79,11 @@ def replay(replay: Replay, wiring: Wiring) -> None:
 
 @node.command()
 @options.imaging
+@click.option("--detect", is_flag=True, help="Also find the echoes that a tracker needs.")
 @_wiring
-def imager(imaging: ImagingSettings, wiring: Wiring) -> None:
+def imager(imaging: ImagingSettings, detect: bool, wiring: Wiring) -> None:
     """Turn raw frames into images."""
-    run_node(Imager(imaging=imaging), wiring)
+    run_node(Imager(imaging=replace(imaging, detect=detect)), wiring)
 
 
 @node.command()
@@ -93,15 +96,35 @@ def denoiser(model: str | None, wiring: Wiring) -> None:
 
 @node.command()
 @options.output
-@options.force
+@options.recording
 @_input_only
-def recorder(output: Path, force: bool, wiring: Wiring) -> None:
+def recorder(output: Path, recording: RecordingSettings, wiring: Wiring) -> None:
     """Record raw frames."""
-    run_node(Recorder(output=output, force=force), wiring)
+    run_node(Recorder(output=output, recording=recording), wiring)
+
+
+@node.command()
+@_wiring
+def tracker(wiring: Wiring) -> None:
+    """Follow people, from the images of an imager that has --detect."""
+    run_node(Tracker(), wiring)
+
+
+@node.command()
+@options.grouped(
+    "gateway",
+    Gateway,
+    click.option("--listen", default=Gateway().listen, help="0.0.0.0 lets other hosts in."),
+    click.option("--port", type=click.IntRange(1, 65535), default=Gateway().port),
+)
+@options.bus
+def gateway(gateway: Gateway, bus: str) -> None:
+    """Serve a bus over TCP, encrypted, to the keys that `clearecho keys` allowed."""
+    run_node(gateway, Wiring(bus=bus))
 
 
 @click.command()
 @_input_only
 def view(wiring: Wiring) -> None:
     """Open a window on a running chain."""
-    run_node(Viewer(), wiring)
+    run_node(Viewer(connect=wiring.connect), wiring)

@@ -1,7 +1,7 @@
 """Options that several commands share, so that they are spelled and checked alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,11 @@ from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.walabot.profiles import PROFILES
 from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.nodes.settings import Replay, Sim
+from clearecho.stream.bus.address import DEFAULT_BUS
+from clearecho.stream.control import Controls
+from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.settings import ImagingSettings
+from clearecho.stream.recording.settings import RecordingSettings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -40,14 +44,43 @@ class _Speed(Number):
         return None if str(value).lower() == "max" else super().convert(value, param, ctx)
 
 
+SPEED = _Speed(0.001, 10_000)
+
+
+def given() -> set[str]:
+    """The parameters that the user typed."""
+    context = click.get_current_context()
+    typed = click.core.ParameterSource.COMMANDLINE
+    return {name for name in context.params if context.get_parameter_source(name) is typed}
+
+
+def refuse(names: Collection[str], reason: str) -> None:
+    """An option that would have no effect is an error, not something to pass over."""
+    for option in click.get_current_context().command.params:
+        if option.name in names and option.name in given():
+            raise UserError(f"{option.opts[0]} {reason}")
+
+
+def overrides(imaging: ImagingSettings, model: str | None) -> Controls:
+    """What the user typed goes before the operator's changes in a recording."""
+    gated = given() & {"min_range_m", "max_range_m"}
+    return Controls(gate_m=(0.0, imaging.max_range_m) if gated else None, model=model)
+
+
 def grouped(name: str, settings: Any, *parameters: Decorator) -> Decorator:
     """Options that reach the command as one argument, `name`: the settings that they make."""
 
+    def probe() -> None: ...
+
+    for parameter in parameters:
+        parameter(probe)
+    names = [str(parameter.name) for parameter in click.command()(probe).params]
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
-        def gathered(**given: Any) -> Any:
-            fields = {key: given.pop(key) for key in settings.__struct_fields__ if key in given}
-            return command(**given, **{name: settings(**fields)})
+        def gathered(**values: Any) -> Any:
+            fields = {key: values.pop(key) for key in names}
+            return command(**values, **{name: settings(**fields)})
 
         decorated: Callable[..., Any] = gathered
         for parameter in reversed(parameters):
@@ -59,6 +92,10 @@ def grouped(name: str, settings: Any, *parameters: Decorator) -> Decorator:
 
 output = click.option("-o", "--output", type=NEW_FILE, required=True, help="The file to write.")
 force = click.option("--force", is_flag=True, help="Overwrite an existing output file.")
+bus = click.option("--bus", default=DEFAULT_BUS, metavar="NAME")
+connect = click.option(
+    "--connect", metavar="KEY@HOST", help="Another host's gateway, as `keys allow` printed it."
+)
 model = click.option(
     "--model",
     metavar="MODEL",
@@ -66,7 +103,7 @@ model = click.option(
 )
 _speed = click.option(
     "--speed",
-    type=_Speed(0.001, 10_000),
+    type=SPEED,
     default="1",
     metavar="X|max",
     help="Times real time; max is as fast as possible with no frame lost.",
@@ -143,11 +180,35 @@ sim = grouped(
     _speed,
 )
 
+recording = grouped(
+    "recording",
+    RecordingSettings,
+    force,
+    click.option(
+        "--segment-mb",
+        type=Number(0.01, 1e9),
+        metavar="MB",
+        help="Begin a new segment at this size.",
+    ),
+    click.option(
+        "--segment-s", type=Number(0.01, 1e9), metavar="SECONDS", help="Or after this long."
+    ),
+    click.option(
+        "--keep-gb",
+        type=Number(0.001, 1e9),
+        metavar="GB",
+        help="DELETE the oldest segments past this size.",
+    ),
+    click.option(
+        "--keep-segments", type=click.IntRange(2), metavar="N", help="Or past this number."
+    ),
+)
+
 replay = grouped(
     "replay",
     Replay,
     click.argument("recording", type=RECORDING, metavar="REC"),
     _speed,
-    click.option("--start", "start_s", type=Number(0), default=0.0, metavar="SECONDS"),
+    click.option("--start", "start_s", type=Number(0, 1e10), default=0.0, metavar="SECONDS"),
     click.option("--loop", is_flag=True, help="Start again at the end, until Ctrl-C."),
 )

@@ -27,5 +27,12 @@ def process(
     from clearecho.lab.process import process_recording
 
     with new_file(output, force=force) as file:
-        count = process_recording(recording, file, imaging, model, scratch=output.parent)
+        count = process_recording(
+            recording,
+            file,
+            imaging,
+            model,
+            options.overrides(imaging, model),
+            scratch=output.parent,
+        )
     log.info("Wrote %d frames to %s.", count, output)

@@ -1,8 +1,6 @@
 """Which source `clearecho run` takes. It is chosen once, before anything starts."""
 
-import click
-from click.core import ParameterSource
-
+from clearecho.launch.commands import options
 from clearecho.nodes.settings import Sim, Walabot
 from clearecho.stream.errors import UserError, log
 
@@ -13,7 +11,7 @@ WALABOT_ONLY = ("profile", "uid", "sdk", "library", "timeout_s", "calibration")
 def choose_source(name: str | None, sim: Sim, walabot: Walabot, *, watched: bool) -> Sim | Walabot:
     """The named source, or else the Walabot. The simulator stands in only if someone watches."""
     if name == "sim":
-        _refuse_options(WALABOT_ONLY, "is for a Walabot. Leave it out, or --source sim.")
+        options.refuse(WALABOT_ONLY, "is for a Walabot. Leave it out, or --source sim.")
         return sim
 
     from clearecho.hw.walabot.errors import SensorError
@@ -30,13 +28,5 @@ def choose_source(name: str | None, sim: Sim, walabot: Walabot, *, watched: bool
             raise UserError(f"{error} To simulate instead, give --source sim.") from error
         log.warning("%s\nSIMULATING instead: what you see is not your room.", error)
         return sim
-    _refuse_options(SIM_ONLY, "is for the simulator. Leave it out, or add --source sim.")
+    options.refuse(SIM_ONLY, "is for the simulator. Leave it out, or add --source sim.")
     return walabot
-
-
-def _refuse_options(names: tuple[str, ...], reason: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
-        if given and option.name in names:
-            raise UserError(f"{option.opts[0]} {reason}")

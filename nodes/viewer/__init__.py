@@ -34,11 +34,11 @@ def cannot_start(cause: str) -> str:
     )
 
 
-def run(_: "Viewer", node: "Node") -> None:
+def run(settings: "Viewer", node: "Node") -> None:
     if reason := why_no_window():
         raise UserError(f"{reason} To watch in the terminal, run the chain with --headless.")
     try:
         from clearecho.nodes.viewer.app import show
     except ImportError as error:
         raise UserError(cannot_start(str(error))) from error
-    show(node)
+    show(settings, node)

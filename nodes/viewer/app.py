@@ -6,6 +6,7 @@ from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessag
 from PySide6.QtWidgets import QApplication
 
 from clearecho.nodes.loop import Node
+from clearecho.nodes.settings import Viewer
 from clearecho.nodes.viewer import cannot_start
 from clearecho.nodes.viewer.window import Window
 from clearecho.stream.bus.subscriber import Subscriber
@@ -22,14 +23,16 @@ def _on_qt_message(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
     log.debug("Qt: %s", text)
 
 
-def show(node: Node) -> None:
+def show(settings: Viewer, node: Node) -> None:
     qInstallMessageHandler(_on_qt_message)
     app = QApplication(["clearecho"])
     window = Window()
-    subscriber: Subscriber[Denoised] = Subscriber("denoised", "latest", bus=node.wiring.bus)
+    subscriber: Subscriber[Denoised] = Subscriber(
+        "denoised", "latest", bus=node.wiring.bus, connect=settings.connect
+    )
 
     def refresh() -> None:
-        if node.stopping:
+        if node.should_stop():
             app.quit()
         window.refresh(subscriber.receive(0))
 

@@ -5,6 +5,7 @@ nodes also give their name, which makes them *readers*: a publisher waits for it
 its first message and after its last, and a lossless one never runs far ahead of them.
 """
 
+GATEWAY_PORT = 7410
 QUEUE_MESSAGES = 512  # at each end of a link; past that, a slow subscriber misses frames
 CREDIT_MESSAGES = 16  # a reader reports its progress this often
 

@@ -27,14 +27,14 @@ def runtime_folder() -> Path:
     return folder
 
 
-def _path(bus: str, name: str) -> Path:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", bus):
-        raise UserError(f"The bus name {bus!r} is not usable. Use 1–32 letters, digits, - or _.")
+def runtime_file(bus: str, name: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,49}", bus):
+        raise UserError(f"The bus name {bus!r} is not usable. Use 1–49 letters, digits, - or _.")
     return runtime_folder() / f"{bus}.{name}"
 
 
 def endpoint(bus: str, topic: str) -> str:
-    path = _path(bus, topic)
+    path = runtime_file(bus, topic)
     if len(os.fsencode(path)) > MAX_SOCKET_PATH:
         raise UserError(f"{path} is too long for a socket. Set XDG_RUNTIME_DIR to a shorter path.")
     return f"ipc://{path}"
@@ -42,7 +42,7 @@ def endpoint(bus: str, topic: str) -> str:
 
 def try_lock(bus: str, name: str) -> IO[bytes] | None:
     """A lock that lasts until it is closed or its process dies, or None if another holds it."""
-    lock = _path(bus, f"{name}.lock").open("ab")
+    lock = runtime_file(bus, f"{name}.lock").open("ab")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

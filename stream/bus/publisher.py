@@ -16,7 +16,7 @@ from clearecho.stream.bus import (
 from clearecho.stream.bus.address import DEFAULT_BUS, endpoint, try_lock
 from clearecho.stream.codec import encode
 from clearecho.stream.errors import UserError
-from clearecho.stream.messages import End, Frame
+from clearecho.stream.messages import End, Frame, Header
 
 WINDOW_MESSAGES = 4 * CREDIT_MESSAGES  # how far a lossless publisher may run ahead
 POLL_MS = 100
@@ -47,21 +47,24 @@ class Publisher:
         self._lossless = lossless
         self._stopped = stopped
         self._progress: dict[bytes, int] = {}  # how far each connected reader is known to be
-        self.sent = 0
+        self.sent = self._messages = 0  # the first leaves out what is only preroll
+        self.last: Header | None = None
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.XPUB)
         self._socket.sndhwm = QUEUE_MESSAGES
         self._socket.linger = 300  # long enough to deliver, but a frozen viewer can't hang us
         self._socket.bind(address)
 
-    def wait_for_readers(self) -> None:
-        while self._progress.keys() != self._expected and not self._stopped():
+    def wait_for_readers(self, give_up: Callable[[], bool] = lambda: False) -> None:
+        while self._progress.keys() != self._expected and not (self._stopped() or give_up()):
             self._listen(POLL_MS)
 
     def send(self, frame: Frame) -> None:
         self._socket.send(encode(frame))
-        self.sent += 1
-        if self.sent % CREDIT_MESSAGES == 0:
+        self._messages += 1
+        if not frame.header.preroll:
+            self.sent, self.last = self.sent + 1, frame.header
+        if self._messages % CREDIT_MESSAGES == 0:
             self._listen(0)
             while self._lossless and self._is_ahead() and not self._stopped():
                 self._listen(POLL_MS)
@@ -71,14 +74,15 @@ class Publisher:
         deadline = time.monotonic() + END_TIMEOUT_S
         self._listen(0)
         while True:
-            self._socket.send(encode(End()))
+            self._socket.send(encode(End(self.last)))
+            self._stopped()  # the caller's sign that we are not hung
             if self._progress:
                 self._listen(POLL_MS)
             if not self._progress or time.monotonic() > deadline:
                 return
 
     def _is_ahead(self) -> bool:
-        return any(self.sent - count >= WINDOW_MESSAGES for count in self._progress.values())
+        return any(self._messages - count >= WINDOW_MESSAGES for count in self._progress.values())
 
     def _listen(self, timeout_ms: int) -> None:
         while self._socket.poll(timeout_ms):
@@ -88,7 +92,7 @@ class Publisher:
             if tag != READER or name not in self._expected:
                 continue
             if kind == SUBSCRIBE:
-                self._progress[name] = self.sent
+                self._progress[name] = self._messages
             elif kind == UNSUBSCRIBE:
                 self._progress.pop(name, None)
             elif kind == CREDIT and name in self._progress:

@@ -48,7 +48,7 @@ class Background:
     """Learns from the first frames, or starts from the echoes of an `empty_room`."""
 
     def __init__(self, shape: tuple[int, ...], pairs: int, empty_room: Floats | None) -> None:
-        self._static, self._recent = aligned_zeros(*shape), aligned_zeros(*shape)
+        self.static, self._recent = aligned_zeros(*shape), aligned_zeros(*shape)
         self._life, self._suspect = np.zeros(shape[0]), np.zeros(shape[0], np.bool_)
         self._pairs = pairs
         self._last_s = math.inf
@@ -57,7 +57,7 @@ class Background:
         self._learned = 0
         self._unrest = np.zeros(shape[0])  # how much each bin has varied while learning
         if empty_room is not None:
-            self._static[:] = self._recent[:] = empty_room
+            self.static[:] = self._recent[:] = empty_room
 
     def remove(self, echoes: Floats, time_s: float) -> tuple[Floats, float]:
         """Subtract the background from `echoes`, in place.
@@ -69,8 +69,19 @@ class Background:
         if self.learning and self._learn(echoes, time_s):
             step_s = 0.0
         profile = np.empty(len(echoes), np.float32)
-        state = self._static, self._recent, self._life, self._suspect
+        state = self.static, self._recent, self._life, self._suspect
         return profile, _remove(echoes, *state, self._pairs, step_s, profile)
+
+    def state(self) -> tuple[Floats, Floats]:
+        """A snapshot's `echoes` and `signs_of_life`."""
+        return np.array([self.static, self._recent]), np.array(
+            [self._life, self._suspect], np.float32
+        )
+
+    def restore(self, echoes: Floats, signs_of_life: Floats) -> None:
+        self.static[:], self._recent[:] = echoes
+        self._life[:], self._suspect[:] = signs_of_life
+        self.learning = False
 
     def _learn(self, echoes: Floats, time_s: float) -> bool:
         """Add a frame to the first mean. Once the time for that is over, say so instead."""
@@ -78,10 +89,10 @@ class Background:
         self.learning = time_s < self._learn_until_s
         if self.learning:
             self._learned += 1
-            change = echoes - self._static
-            self._static += change / self._learned
-            self._recent[:] = self._static
-            self._unrest += (change * (echoes - self._static)).sum(axis=(1, 2))  # Welford's sum
+            change = echoes - self.static
+            self.static += change / self._learned
+            self._recent[:] = self.static
+            self._unrest += (change * (echoes - self.static)).sum(axis=(1, 2))  # Welford's sum
         elif self._learned > 1:
             spread = 1 / math.sqrt(self._pairs * (self._learned - 1))  # of noise alone
             self._suspect[:] = self._unrest > np.median(self._unrest) * (1 + 5 * spread)

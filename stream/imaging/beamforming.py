@@ -10,7 +10,7 @@ No cube is stored: every range bin goes straight into the running peak.
 from typing import Any
 
 import numpy as np
-from numba import float64
+from numba import float64, int64, types
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.arrays import RadarArray
@@ -35,55 +35,66 @@ SLOTS = 12  # range bins worked on together: as many as stay in the first-level 
 COS, SIN = 0, 1
 POWER, RANGE = 0, 1
 TINY = np.float32(1e-15)  # the least scale, so that an image of nothing is zero
+# The types of `Beamformer.tables`: six tables, then four work spaces.
+TABLES = types.Tuple(
+    (
+        array_of(np.float32, 3),
+        array_of(np.uint64, 1),
+        array_of(np.int64, 1),
+        *(array_of(np.float32, ndim) for ndim in (3, 3, 1, 2, 4, 6, 5)),
+    )
+)
 
 
 class Beamformer:
     def __init__(self, array: RadarArray, grid: VirtualGrid, range_m: NDArray[np.float64]) -> None:
         self.aperture = aperture = grid.aperture
         pairs = len(array.pairs)
-        self._range_m = range_m.astype(np.float32)
 
         # Near the array the wavefront is curved. Straightening it for each range also makes
         # angles count from the centre of the board rather than from that of the antennas.
         boresight_m = np.outer(range_m, (0, 0, 1))
         excess_m = array.paths_m(boresight_m).T - 2 * range_m[:, None]
-        focus = grid.weights * np.exp(2j * np.pi * excess_m / array.band.wavelength_m)
-        self._focus = aligned_zeros(len(range_m), 2, padded(pairs))
-        self._focus[:, RE, :pairs], self._focus[:, IM, :pairs] = focus.real, focus.imag
+        weights = grid.weights * np.exp(2j * np.pi * excess_m / array.band.wavelength_m)
+        focus = aligned_zeros(len(range_m), 2, padded(pairs))
+        focus[:, RE, :pairs], focus[:, IM, :pairs] = weights.real, weights.imag
         # The mean square of a beam's noise, relative to that of one pair's.
         self.noise_gain = float(np.sum(grid.weights**2))
 
-        self._by_column = np.lexsort((grid.row, grid.column)).astype(np.uint64)
-        self._column_ends = np.cumsum(np.bincount(grid.column))
+        by_column = np.lexsort((grid.row, grid.column)).astype(np.uint64)
+        column_ends = np.cumsum(np.bincount(grid.column))
         pitch_x, pitch_y = aperture.pitch_wavelengths
-        self._elevation = _steering(grid.row[self._by_column] * pitch_y)
+        elevation = _steering(grid.row[by_column] * pitch_y)
         left_half = np.arange((aperture.columns + 1) // 2) - (aperture.columns - 1) / 2
-        self._azimuth = _steering(left_half * pitch_x)
+        azimuth = _steering(left_half * pitch_x)
         if aperture.columns % 2:
-            self._azimuth[-1] /= 2  # the middle column is its own mirror image, and counts twice
-        self._focused = aligned_zeros(2, padded(pairs))
-        self._columns = aligned_zeros(aperture.columns, 2, 2, LANES)
-        self._folded = aligned_zeros(2, SLOTS, len(left_half), 2, 2, LANES)
-        self._peaks = aligned_zeros(2, LANES, 2, 2, LANES)
-
-    def __call__(self, echoes: Floats, min_scale: float) -> tuple[Floats, Floats, float]:
-        """The image, each pixel's range, and the scale: the peak or `min_scale` if larger."""
-        out = np.empty((2, IMAGE_SIDE, IMAGE_SIDE), np.float32)
-        scale = _form_image(
-            echoes,
-            self._focus,
-            self._by_column,
-            self._column_ends,
-            self._elevation,
-            self._azimuth,
-            self._range_m,
-            self._focused,
-            self._columns,
-            self._folded,
-            self._peaks,
-            min_scale,
-            out,
+            azimuth[-1] /= 2  # the middle column is its own mirror image, and counts twice
+        work = (
+            aligned_zeros(2, padded(pairs)),
+            aligned_zeros(aperture.columns, 2, 2, LANES),
+            aligned_zeros(2, SLOTS, len(left_half), 2, 2, LANES),
+            aligned_zeros(2, LANES, 2, 2, LANES),
         )
+        self.tables = (
+            focus,
+            by_column,
+            column_ends,
+            elevation,
+            azimuth,
+            range_m.astype(np.float32),
+            *work,
+        )
+
+    def __call__(
+        self, echoes: Floats, min_scale: float, gate: tuple[int, int] | None = None
+    ) -> tuple[Floats, Floats, float]:
+        """The image, each pixel's range, and the scale: the peak or `min_scale` if larger.
+
+        `gate` is the first range bin to use and the one after the last.
+        """
+        start, stop = gate or (0, len(echoes))
+        out = np.empty((2, IMAGE_SIDE, IMAGE_SIDE), np.float32)
+        scale = form_image(echoes, start, stop, self.tables, min_scale, out)
         return out[POWER], out[RANGE], scale
 
 
@@ -170,49 +181,26 @@ def _steer_azimuth(
                 store(peaks, (down, angle, side, RANGE, 0), peak[RANGE])
 
 
-@kernel(
-    (
-        array_of(np.float32, 3),
-        array_of(np.float32, 3),
-        array_of(np.uint64, 1),
-        array_of(np.int64, 1),
-        array_of(np.float32, 3),
-        array_of(np.float32, 3),
-        array_of(np.float32, 1),
-        array_of(np.float32, 2),
-        array_of(np.float32, 4),
-        array_of(np.float32, 6),
-        array_of(np.float32, 5),
-        float64,
-        array_of(np.float32, 3),
-    )
-)
-def _form_image(
-    echoes: Floats,
-    focus: Floats,
-    by_column: NDArray[np.uint64],
-    column_ends: NDArray[np.int64],
-    elevation: Floats,
-    azimuth: Floats,
-    range_m: Floats,
-    focused: Floats,
-    columns: Floats,
-    folded: Floats,
-    peaks: Floats,
-    min_scale: float,
-    out: Floats,
+@kernel((array_of(np.float32, 3), int64, int64, TABLES, float64, array_of(np.float32, 3)))
+def form_image(
+    echoes: Floats, start: int, stop: int, tables: Any, min_scale: float, out: Floats
 ) -> float:
+    """Fill `out` (POWER and RANGE, elevation, azimuth) from some range bins. Returns the scale."""
+    focus, by_column, column_ends, elevation, azimuth, range_m, focused, columns, folded, peaks = (
+        tables
+    )
     peaks.fill(0)
-    for bin in range(len(echoes)):
+    for bin in range(start, stop):
         for first in range(0, echoes.shape[2], LANES):
             re, im = load(echoes, (bin, RE, first)), load(echoes, (bin, IM, first))
             cos, sin = load(focus, (bin, RE, first)), load(focus, (bin, IM, first))
             store(focused, (RE, first), re * cos - im * sin)
             store(focused, (IM, first), re * sin + im * cos)
         _steer_elevation(focused, by_column, column_ends, elevation, columns)
-        _fold(columns, folded, bin % SLOTS)
-        if bin % SLOTS == SLOTS - 1 or bin == len(echoes) - 1:
-            slots_m = range_m[bin - bin % SLOTS : bin + 1]
+        slot = (bin - start) % SLOTS
+        _fold(columns, folded, slot)
+        if slot == SLOTS - 1 or bin == stop - 1:
+            slots_m = range_m[bin - slot : bin + 1]
             if len(azimuth) == 3:  # as on the Walabot: given a constant, the compiler unrolls
                 _steer_azimuth(3, folded, azimuth, slots_m, peaks)
             else:

@@ -1,23 +1,25 @@
 """The imaging algorithm that live runs, replays and `clearecho process` share."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from clearecho.stream.arrays import RadarArray
 from clearecho.stream.calibration import Calibration
 from clearecho.stream.calibration_file import read_calibration
+from clearecho.stream.control import Controls
 from clearecho.stream.errors import log
 from clearecho.stream.imaging.background import Background
 from clearecho.stream.imaging.beamforming import Beamformer
+from clearecho.stream.imaging.detection import detect
 from clearecho.stream.imaging.empty_room import read_empty_room
 from clearecho.stream.imaging.grid import NoAnglesError, virtual_grid
 from clearecho.stream.imaging.ranging import RangeTransform
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.imaging.volumes import VolumeImager
-from clearecho.stream.messages import Capture, Floats, Image, Raw, Tones
+from clearecho.stream.messages import Capture, Floats, Header, Image, Raw, Snapshot, Tones
 
 # Full scale is at least this many times the rms noise in a beam. The noise peaks at about
 # three times its rms somewhere in the view, so an empty room stays near 0.2.
@@ -33,16 +35,18 @@ class ToneImager:
         settings: ImagingSettings,
         empty_room: Tones | None = None,
         calibration: Calibration | None = None,
+        relearns: int = 0,
     ) -> None:
         self._correction = calibration.correction(array) if calibration else None
         if calibration and calibration.mirror:
             settings = replace(settings, mirror=True)
+        self._calibration, self._pairs = calibration, len(array.pairs)
         self._ranging = ranging = RangeTransform(array, settings)
-        self._background = Background(
-            ranging.shape,
-            len(array.pairs),
-            None if empty_room is None else self._echoes(empty_room),
-        )
+        given = None if empty_room is None else self._echoes(empty_room)
+        self._background = Background(ranging.shape, self._pairs, given)
+        self._detects = settings.detect
+        self._gate = (0, len(ranging.range_m))
+        self._controls = Controls(relearns=relearns)
         self._beamformer = None
         try:
             self._beamformer = Beamformer(array, virtual_grid(array, settings), ranging.range_m)
@@ -53,13 +57,20 @@ class ToneImager:
         return self._ranging(tones if self._correction is None else tones * self._correction)
 
     def process(self, raw: Raw) -> Image:
+        if raw.header.controls != self._controls:
+            self._obey(raw.header.controls)
         echoes = self._echoes(raw.tones)
         profile, noise_power = self._background.remove(echoes, raw.header.time_s)
-        aperture, image, peak_range_m, scale = None, None, None, 0.0
+        aperture, image, peak_range_m, scale, detections = None, None, None, 0.0, None
         if beamformer := self._beamformer:
             aperture = beamformer.aperture
             min_scale = NOISE_MULTIPLE * math.sqrt(noise_power * beamformer.noise_gain)
-            image, peak_range_m, scale = beamformer(echoes, min_scale)
+            image, peak_range_m, scale = beamformer(echoes, min_scale, self._gate)
+            if self._detects:
+                levels = self._background.static, profile, noise_power, beamformer.noise_gain
+                detections = detect(
+                    echoes, *levels, self._ranging.step_m, *self._gate, beamformer.tables
+                )
         return Image(
             header=raw.header,
             first_range_m=self._ranging.first_m,
@@ -70,7 +81,33 @@ class ToneImager:
             scale=scale,
             image=image,
             peak_range_m=peak_range_m,
+            detections=detections,
         )
+
+    def _obey(self, controls: Controls) -> None:
+        if controls.relearns != self._controls.relearns:
+            self._background = Background(self._ranging.shape, self._pairs, None)
+        start, stop = np.searchsorted(self._ranging.range_m, controls.gate_m or (0, math.inf))
+        self._gate, self._controls = (int(start), int(stop)), controls
+
+    def snapshot(self, header: Header) -> Snapshot | None:
+        if self._background.learning:
+            return None
+        echoes, signs_of_life = self._background.state()
+        return Snapshot(
+            header=header,
+            first_range_m=self._ranging.first_m,
+            calibration=self._calibration,
+            echoes=echoes,
+            signs_of_life=signs_of_life,
+        )
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Take up a background, unless it was made with another range gate or calibration."""
+        ours = self._ranging.shape, self._ranging.first_m, self._calibration
+        if (snapshot.echoes.shape[1:], snapshot.first_range_m, snapshot.calibration) == ours:
+            self._background.restore(snapshot.echoes, snapshot.signs_of_life)
+            self._controls = Controls(relearns=snapshot.header.controls.relearns)
 
 
 class Imager:
@@ -82,7 +119,16 @@ class Imager:
         named = settings.calibration
         self._calibration = read_calibration(named).calibration if named else None
         self._stream: object = None
-        self._process: Callable[[Any], Image]
+        self._imager: Any = None
+        self._offered: Snapshot | None = None
+
+    def offer(self, snapshot: Snapshot) -> None:
+        """A background to start from, should the next frames be of its run."""
+        self._offered = snapshot
+
+    def snapshot(self, header: Header) -> Snapshot | None:
+        """The background after the frame just processed, once there is one."""
+        return self._imager.snapshot(header) if isinstance(self._imager, ToneImager) else None
 
     def process(self, frame: Capture) -> Image:
         stream: object
@@ -91,13 +137,21 @@ class Imager:
         else:
             stream = (frame.header.run_id, frame.arena, frame.voxels.shape)
         if stream != self._stream:
-            self._process = self._start(frame).process
-            self._stream = stream
-        return self._process(frame)
+            self._imager, self._stream = self._start(frame), stream
+        image: Image = self._imager.process(frame)
+        return image
 
     def _start(self, frame: Capture) -> ToneImager | VolumeImager:
         if not isinstance(frame, Raw):
             return VolumeImager(frame, self.settings)
         empty_room = self._empty_room.tones_for(frame.array) if self._empty_room else None
         calibration = self._calibration or frame.calibration
-        return ToneImager(frame.array, self.settings, empty_room, calibration)
+        header, offered, self._offered = frame.header, self._offered, None
+        imager = ToneImager(
+            frame.array, self.settings, empty_room, calibration, header.controls.relearns
+        )
+        # The user's own --background goes before one that a recording holds.
+        overruled = self._empty_room and header.source == "replay"
+        if offered and offered.header.run_id == header.run_id and not overruled:
+            imager.restore(offered)
+        return imager

@@ -17,6 +17,7 @@ class ImagingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     mirror: bool = False  # the board's x runs the other way
     background: Path | None = None  # a recording of the empty room; else it is learned
     calibration: Path | None = None  # to use instead of the one that the frames carry
+    detect: bool = False  # also find the echoes that a tracker needs
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_range_m < self.max_range_m <= 1000:

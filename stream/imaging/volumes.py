@@ -37,6 +37,9 @@ class VolumeImager:
 
     def process(self, volume: Volume) -> Image:
         voxels = volume.voxels[..., self._gate]
+        profile = voxels.max(axis=(0, 1)).astype(np.float32)
+        if gate_m := volume.header.controls.gate_m:
+            voxels = voxels * ((self._range_m >= gate_m[0]) & (self._range_m <= gate_m[1]))
         image = (self._theta @ voxels.max(axis=-1) * self._phi).sum(axis=-1)
         # The vendor scales each frame to 255, so a dimmer peak lies outside the gate or view.
         scale = max(float(image.max()), 128.0)
@@ -44,7 +47,7 @@ class VolumeImager:
             header=volume.header,
             first_range_m=float(self._range_m[0]),
             range_step_m=float(self._step_m),
-            range_profile=voxels.max(axis=(0, 1)).astype(np.float32),
+            range_profile=profile,
             aperture=Aperture(method="vendor"),
             scale=scale,
             image=(image / scale).astype(np.float32),

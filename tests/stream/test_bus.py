@@ -71,11 +71,10 @@ def test_every_is_bounded_counts_its_gaps_and_still_hears_the_end():
         for sequence in range(MANY):
             publisher.send(numbered(sequence))
         received = pool.submit(drain, subscriber)
-        wait_for(lambda: publisher.send(numbered(MANY)) or subscriber.missed)
         publisher.end()
     sequences = set(received.result())
     assert len(sequences) < MANY / 2
-    assert len(sequences) + subscriber.missed == MANY + 1
+    assert len(sequences) + subscriber.missed == MANY
 
 
 def test_latest_skips_to_the_newest():

@@ -1,0 +1,70 @@
+"""One line in the terminal about the end of the chain. It also measures the whole latency."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from clearecho.nodes.loop import Node
+from clearecho.nodes.protocol import Report
+from clearecho.nodes.settings import Summary
+from clearecho.stream.messages import ANGLES_DEG, Denoised
+
+STALE_S = 1.0
+TERMINAL_PERIOD_S, LOG_PERIOD_S, LAST_LOG_PERIOD_S = 0.25, 2.0, 60.0
+ECHO_LEVEL = 0.5  # a dimmer peak may be noise
+
+
+def run(_: Summary, node: Node) -> None:
+    on_terminal = sys.stderr.isatty()
+    period_s = TERMINAL_PERIOD_S if on_terminal else LOG_PERIOD_S
+    last: Denoised | None = None
+    shown_s = first_s = time.monotonic()
+    with _display(on_terminal) as show:
+        for frame in node.frames(idle=True):
+            if frame is not None and not frame.header.preroll:
+                last = frame
+            if last and time.monotonic() - shown_s >= period_s:
+                shown_s = time.monotonic()
+                show(_line(last, node.report))
+                if not on_terminal and shown_s - first_s > LAST_LOG_PERIOD_S:
+                    period_s = LAST_LOG_PERIOD_S  # a log of months must stay small
+
+
+@contextmanager
+def _display(on_terminal: bool) -> Iterator[Callable[[str], None]]:
+    if not on_terminal:
+        yield lambda line: print(line, file=sys.stderr)
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with Live("Starting…", console=console, auto_refresh=False, transient=True) as live:
+        yield lambda line: live.update(line, refresh=True)
+
+
+def _line(frame: Denoised, report: Report) -> str:
+    header = frame.header
+    if header.age_s > STALE_S + report.period_s:
+        return f"NO FRAMES for {header.age_s:.0f} s | was {header.label}"
+    latency = [f"{report.latency_ms[0]:.2f} ms"] if report.latency_ms else []
+    timing = [f"{header.time_s:.1f} s", f"{report.rate_hz:.0f} Hz", *latency]
+    return " | ".join([header.label, *timing, _strongest_echo(frame)])
+
+
+def _strongest_echo(frame: Denoised) -> str:
+    if frame.learning:
+        return "learning the background"
+    if frame.image is None or frame.peak_range_m is None:
+        return f"strongest echo at {frame.range_m[frame.range_profile.argmax()]:.2f} m"
+    image = frame.image if frame.denoised is None else frame.denoised
+    row, column = np.unravel_index(image.argmax(), image.shape)
+    if image[row, column] < ECHO_LEVEL:
+        return "no echo"
+    return (
+        f"echo at {frame.peak_range_m[row, column]:.2f} m, "
+        f"az {ANGLES_DEG[column]:+.0f}°, el {ANGLES_DEG[row]:+.0f}°"
+    )
