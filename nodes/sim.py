@@ -23,5 +23,5 @@ def run(settings: Sim, node: Node) -> None:
             break
         sweep = simulator.sweep(time_s)
         header = stamper.stamp(time_s)
-        truth.send(sweep.truth(header))  # first, so that it is there when the image comes
+        truth.send(sweep.truth(header, array))  # first, so that it is there when the image comes
         node.publish(Raw(header=header, array=array, tones=sweep.tones))

@@ -214,6 +214,7 @@ class Truth(Frame, frozen=True, kw_only=True):
     people_m: Floats  # each person's chest
     scatterers_m: Floats
     amplitudes: Floats  # of each scatterer's echo, in trace units
+    array: RadarArray | None = None  # that looks at them
 
     def __post_init__(self) -> None:
         _expect("people_m", self.people_m, np.float32, (self.people_m.size // 3, 3))

@@ -23,12 +23,13 @@ class Sweep(NamedTuple):
     chests_m: NDArray[np.float64]
     people: Scatterers
 
-    def truth(self, header: Header) -> Truth:
+    def truth(self, header: Header, array: RadarArray | None = None) -> Truth:
         return Truth(
             header=header,
             people_m=self.chests_m.astype(np.float32),
             scatterers_m=self.people.points_m.astype(np.float32),
             amplitudes=self.people.amplitudes.real.astype(np.float32),
+            array=array,
         )
 
 

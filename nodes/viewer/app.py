@@ -1,19 +1,19 @@
-"""Starts Qt, and feeds the window from the bus."""
+"""Starts Qt, and refreshes the window in step with the screen."""
 
 import os
+import time
 
-from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from clearecho.nodes.loop import Node
 from clearecho.nodes.settings import Viewer
 from clearecho.nodes.viewer import cannot_start
+from clearecho.nodes.viewer.theme import apply_theme
 from clearecho.nodes.viewer.window import Window
-from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.errors import log
-from clearecho.stream.messages import Denoised
 
-REFRESH_MS = 16
+FASTEST_MS, SLOWEST_MS = 4, 16
 
 
 def _on_qt_message(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
@@ -23,23 +23,34 @@ def _on_qt_message(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
     log.debug("Qt: %s", text)
 
 
-def show(settings: Viewer, node: Node) -> None:
+def start_qt() -> QApplication:
     qInstallMessageHandler(_on_qt_message)
     app = QApplication(["clearecho"])
-    window = Window()
-    subscriber: Subscriber[Denoised] = Subscriber(
-        "denoised", "latest", bus=node.wiring.bus, connect=settings.connect
-    )
+    apply_theme(app)
+    return app
 
-    def refresh() -> None:
+
+def refresh_timer(window: Window) -> QTimer:
+    period_ms = int(1000 / (window.screen().refreshRate() or 60))
+    timer = QTimer(window, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(window.refresh)
+    timer.start(min(max(period_ms, FASTEST_MS), SLOWEST_MS))
+    return timer
+
+
+def show(settings: Viewer, node: Node) -> None:
+    app = start_qt()
+    window = Window(node.wiring.bus, settings.connect)
+
+    def report() -> None:
+        if window.shown and window.shown.frame.header is not node.meter.last:
+            node.meter.add(window.shown.frame.header, time.monotonic_ns())
         if node.should_stop():
-            app.quit()
-        window.refresh(subscriber.receive(0))
+            window.close()
+            app.exit()  # even if a dialog is open
 
-    timer = QTimer(interval=REFRESH_MS)
-    timer.timeout.connect(refresh)
-    timer.start()
+    refresh_timer(window).timeout.connect(report)
     window.show()
     node.ready()
-    with subscriber:
-        app.exec()
+    app.exec()
+    window.let_go()

@@ -1,0 +1,43 @@
+"""What the window remembers. It is JSON, because PySide's QSettings would unpickle its file."""
+
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from clearecho.stream.errors import UserError, log
+from clearecho.stream.files import new_file
+
+
+class Layout(Struct, kw_only=True):
+    decibels: bool = False
+    by_range: bool = False
+    hidden: set[str] = set()  # panels, by title
+    geometry: bytes = b""  # these two as Qt gives them
+    docks: bytes = b""
+
+
+def _path() -> Path:
+    return Path(
+        os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "clearecho", "viewer.json"
+    )
+
+
+def load_layout() -> Layout:
+    try:
+        return msgspec.json.decode(_path().read_bytes(), type=Layout)
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError, RecursionError) as error:
+        log.warning("Using the default layout, as %s can't be read: %s", _path(), error)
+    return Layout()
+
+
+def save_layout(layout: Layout) -> None:
+    try:
+        _path().parent.mkdir(parents=True, exist_ok=True)
+        with new_file(_path(), force=True) as file:
+            file.write(msgspec.json.encode(layout))
+    except (OSError, UserError) as error:
+        log.warning("The layout is not remembered: %s", error)
