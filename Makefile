@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench models
+.PHONY: run test lint bench soak models
 
 run: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim
@@ -18,6 +18,9 @@ lint: .venv/.with-viewer+lab+monitor+dev
 
 bench: .venv/.with-bench
 	$(BIN)/python -m bench
+
+soak: .venv/.with-bench
+	$(BIN)/python -m bench soak
 
 models: .venv/.with-lab
 	$(BIN)/python -m clearecho.lab.recipe

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from clearecho.nodes.start import use_one_blas_thread
 
-HELPERS = {"__main__", "timing", "bare_chain"}
+UNLESS_NAMED = {"__main__", "timing", "bare_chain", "soak"}
 
 # Peers get the BLAS kernels made for this processor, whatever the environment asks for.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 use_one_blas_thread()
 
-found = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - HELPERS
+found = {
+    module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+} - UNLESS_NAMED
 for name in sys.argv[1:] or sorted(found):
     print(f"\n== {name} ==", flush=True)
     import_module(f"bench.{name}").run()

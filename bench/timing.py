@@ -6,7 +6,8 @@ import time
 import timeit
 from collections.abc import Callable, Mapping
 
-RUN_SIM = [sys.executable, "-P", "-m", "clearecho.launch", "run", "--source", "sim", "--headless"]
+CLEARECHO = [sys.executable, "-P", "-m", "clearecho.launch"]
+RUN_SIM = [*CLEARECHO, "run", "--source", "sim", "--headless"]
 
 Contenders = Mapping[str, Callable[[], object]]
 

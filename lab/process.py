@@ -19,7 +19,7 @@ from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import ANGLES_DEG, NO_CONTROLS, Denoised, Snapshot, Tracks
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import Recording, open_recording
-from clearecho.stream.tracking import Tracker
+from clearecho.stream.tracking.tracker import Tracker
 
 BATCH_IMAGES = 1024
 

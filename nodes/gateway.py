@@ -21,6 +21,7 @@ from clearecho.stream.control import Command, GetStatus, Reply, Watch
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.messages import TOPICS
 
+DOMAIN = "clearecho"
 MAX_WATCHERS = 64
 LOG_REFUSALS_S = 30.0
 
@@ -46,13 +47,13 @@ def run(settings: Gateway, node: Node) -> None:
     authenticator = ThreadAuthenticator(context)
     authenticator.start()
     try:
-        authenticator.configure_curve_callback(credentials_provider=_Doorman())
+        authenticator.configure_curve_callback(DOMAIN, _Doorman())
         with context.socket(zmq.ROUTER) as socket:
             socket.linger, socket.sndhwm, socket.rcvhwm = 0, REMOTE_QUEUE, REMOTE_QUEUE
             socket.maxmsgsize = MAX_COMMAND_BYTES
             socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 30
             socket.ipv6 = ":" in settings.listen
-            socket.zap_domain = b"clearecho"
+            socket.zap_domain = DOMAIN.encode()
             socket.curve_server, socket.curve_secretkey = True, own.secret
             host = f"[{settings.listen}]" if socket.ipv6 else settings.listen
             try:

@@ -2,7 +2,7 @@
 
 from clearecho.nodes import settings as nodes
 from clearecho.nodes.loop import Node
-from clearecho.stream.tracking import Tracker
+from clearecho.stream.tracking.tracker import Tracker
 
 
 def run(_: nodes.Tracker, node: Node) -> None:

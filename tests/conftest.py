@@ -41,9 +41,9 @@ def start():
     """Start `clearecho ARGS` in the background. Whatever is left is killed after the test."""
     processes = []
 
-    def start(*args, **kwargs):
+    def start(*args, prefix=(), **kwargs):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(psutil.Popen([*CLEARECHO, *map(str, args)], **pipes | kwargs))
+        processes.append(psutil.Popen([*prefix, *CLEARECHO, *map(str, args)], **pipes | kwargs))
         return processes[-1]
 
     yield start

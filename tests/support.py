@@ -1,6 +1,10 @@
 """What many tests need: frames, files, processes and waiting."""
 
+import contextlib
 import json
+import os
+import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -13,6 +17,8 @@ import pytest
 from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.sim.simulator import Simulator
 from clearecho.stream.arrays import LIGHT_M_PER_S, WALABOT
+from clearecho.stream.bus.requests import NoAnswerError, request
+from clearecho.stream.control import GetStatus
 from clearecho.stream.denoising.model import Layer, Model, ModelInfo, ModelInput
 from clearecho.stream.messages import ANGLES_DEG, Raw, Stamper
 from clearecho.stream.recording.writer import RecordingWriter
@@ -116,3 +122,24 @@ def node_of(chain, name):
     return wait_for(
         lambda: next((p for p in chain.children() if f'"type":"{name}"' in p.cmdline()[-1]), None)
     )
+
+
+def status(**where):
+    """A running chain's status, or None while it does not answer."""
+    with contextlib.suppress(NoAnswerError):
+        return request(GetStatus(), timeout_s=1, **where)
+
+
+def node_status(name, **where):
+    return next(node for node in wait_for(lambda: status(**where)).nodes if node.name == name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def needs(program, package):
+    """A program's path. Skips without it."""
+    path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    return path or pytest.skip(f"needs the system package {package}")

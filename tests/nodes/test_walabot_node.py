@@ -15,7 +15,7 @@ from clearecho.hw.walabot.sdk import find_module
 from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.nodes.walabot import STEADY_FRAMES
 from clearecho.stream import open_recording, subscribe
-from support import clearecho, figures, refused, wait_for
+from support import ROOT, clearecho, figures, free_port, node_status, refused, status, wait_for
 
 
 def read_until(process, words):
@@ -108,7 +108,7 @@ def test_a_hung_sdk_does_not_outlive_a_killed_node(sdk, start):
     wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_capture_needs_no_package_beyond_the_documented_four(sdk, tmp_path):
+def test_capture_needs_no_package_beyond_the_documented_four(sdk, start, tmp_path):
     absent = ("numba", "llvmlite", "scipy", "mcap", "rich")
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys\nsys.modules.update(dict.fromkeys({absent}))"
@@ -121,6 +121,31 @@ def test_capture_needs_no_package_beyond_the_documented_four(sdk, tmp_path):
     assert "can only capture" in refused(
         "import", "a.csv", "-o", "a", env=environment, cwd=tmp_path
     )
+    address = clearecho("keys", "allow", clearecho("keys", "show").stdout).stdout.split("@")[0]
+    port = free_port()
+    start("node", "walabot", "--sdk", sdk.root, env=environment)
+    start("node", "gateway", "--port", port, env=environment)
+    assert next(subscribe("raw", connect=f"{address}@127.0.0.1:{port}")).header.source == "live"
+
+
+@pytest.mark.parametrize("name", ["walabot", "edge"])
+def test_the_shipped_launch_files_wait_for_the_device(sdk, start, tmp_path, name):
+    text = (ROOT / f"launch/{name}.toml").read_text()
+    for node, setting in (
+        ("walabot", f"device.sdk = '{sdk.root}'"),
+        ("metrics", f"port = {free_port()}"),
+        ("gateway", f"port = {free_port()}"),
+    ):
+        text = text.replace(f"[nodes.{node}]", f"[nodes.{node}]\n{setting}")
+    (tmp_path / "x.toml").write_text(text)
+    sdk.inject("unplugged")
+    chain = start("run", tmp_path / "x.toml")
+    wait_for(lambda: node_status("walabot").state == "down")
+    sdk.cure("unplugged")
+    assert next(subscribe("tracks")).header.source == "live"
+    wait_for(lambda: status().healthy)
+    chain.terminate()
+    assert chain.wait() == 0
 
 
 def test_an_sdk_on_the_python_path_is_found(sdk, monkeypatch):

@@ -1,0 +1,1 @@
+"""Follows people on the floor plane, from the imager's detections."""
