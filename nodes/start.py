@@ -3,17 +3,29 @@
 import gc
 import os
 import signal
+import sys
 from collections import deque
 from importlib import import_module
 
 from clearecho.nodes.protocol import Wiring
-from clearecho.nodes.settings import NodeSettings
+from clearecho.nodes.settings import Denoiser, Imager, NodeSettings
 
 
 def use_one_blas_thread() -> None:
     """Call before numpy is imported. A frame is too small to share, and idle threads spin."""
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+
+
+def _load_numba_without_scipy() -> None:
+    """On its first kernel numba imports scipy.linalg, only to learn whether it has BLAS. Ours use
+    none, and that import is a quarter of a node's start-up and 15 MiB of its memory."""
+    blas = "scipy.linalg.cython_blas"
+    sys.modules[blas] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[blas]
 
 
 def run_node(
@@ -30,4 +42,6 @@ def run_node(
     with Node(settings, wiring, deque() if orders is None else orders, report_pipe) as node:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: node.interrupt())
+        if isinstance(settings, Imager | Denoiser):
+            _load_numba_without_scipy()
         import_module(f"clearecho.nodes.{settings.type}").run(settings, node)
