@@ -6,40 +6,41 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
+from numpy.typing import DTypeLike
 
 from clearecho.lab.data.pairs import Pairs
-from clearecho.lab.data.shots import training_shot
-from clearecho.lab.data.studio import Studio
+from clearecho.lab.data.shots import training_pairs
+from clearecho.lab.data.studio import WALABOT_US, Studio
 from clearecho.lab.training.methods import train
 from clearecho.lab.training.settings import TrainingSettings
-from clearecho.stream.arrays import IDEAL_4X4, US_BAND, WALABOT
+from clearecho.stream.arrays import IDEAL_4X4, WALABOT
 from clearecho.stream.denoising.model import SHIPPED_FOLDER
 from clearecho.stream.files import new_file
 
 SEED = 0
-SHOTS, VALIDATION_SHOTS = 1500, 100
-SETTINGS = TrainingSettings(history=True, epochs=12, seed=SEED)
+SHOTS, VALIDATION_SHOTS = 24_000, 400
+SETTINGS = TrainingSettings(
+    hidden=(256, 256, 256), sparsity=0.03, epochs=24, history=True, seed=SEED
+)
 # The arrays that each model serves, in the proportion in which it meets them.
 ARRAYS = {
-    "walabot": (WALABOT, WALABOT, WALABOT, replace(WALABOT, band=US_BAND)),
+    "walabot": (WALABOT, WALABOT, WALABOT, WALABOT_US),
     "ideal-4x4": (IDEAL_4X4,),
 }
 
 
-def simulated_pairs(name: str, shots: int, seed: int) -> Pairs:
+def simulated_pairs(name: str, shots: int, seed: int, dtype: DTypeLike) -> Pairs:
     """Random shots for the model of that name."""
     rng = np.random.default_rng(seed)
-    studios = [Studio(array, rng) for array in ARRAYS[name]]
-    return Pairs.joined([studios[k % len(studios)].film(training_shot(rng)) for k in range(shots)])
+    return training_pairs([Studio(array, rng) for array in ARRAYS[name]], rng, shots, dtype)
 
 
 def make(name: str, folder: Path) -> str:
     import torch
 
     torch.set_num_threads(1)  # so that sums keep their order, and the weights their bits
-    training = simulated_pairs(name, SHOTS, SEED)
-    validation = simulated_pairs(name, VALIDATION_SHOTS, SEED + 1)
+    training = simulated_pairs(name, SHOTS, SEED, np.float16)  # halves the memory
+    validation = simulated_pairs(name, VALIDATION_SHOTS, SEED + 1, np.float32)
     model, losses = train(training, validation, SETTINGS, "simulated point clouds")
     with new_file(folder / f"{name}.npz", force=True) as file:
         model.save(file)

@@ -22,6 +22,8 @@ COMMANDS = {
     "info": "recordings:info",
     "repair": "recordings:repair",
     "keys": "keys:keys",
+    "evaluate": "evaluate:evaluate",
+    "study": "study:study",
     "node": "node:node",
 }
 

@@ -98,14 +98,16 @@ def record(path, frames):
     return path
 
 
-def random_model(hidden=(40, 17), activation="tanh", shape=(31, 31), aperture=None, seed=0):
+def random_model(
+    hidden=(40, 17), activation="tanh", shape=(31, 31), aperture=None, seed=0, history=False
+):
     rng = np.random.default_rng(seed)
-    sizes = [shape[0] * shape[1], *hidden, shape[0] * shape[1]]
+    made_for = ModelInput(shape=shape, aperture=aperture, history=history, ranges=history)
+    sizes = [made_for.sizes[0], *hidden, made_for.sizes[1]]
     layers = tuple(
         Layer.rounded(rng.normal(size=(a, b)) * 2 / np.sqrt(a), rng.normal(size=b) * 0.3)
         for a, b in pairwise(sizes)
     )
-    made_for = ModelInput(shape=shape, aperture=aperture)
     return Model(
         info=ModelInfo(input=made_for, activation=activation, training="random"), layers=layers
     )
@@ -143,3 +145,12 @@ def needs(program, package):
     """A program's path. Skips without it."""
     path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
     return path or pytest.skip(f"needs the system package {package}")
+
+
+def blob_pairs(count, shape=(12, 15), seed=0):
+    """Clean and noisy images of one blob, each in a place of its own."""
+    rng = np.random.default_rng(seed)
+    y, x = (np.linspace(0, 1, side) - rng.random((count, 1)) for side in shape)
+    clean = np.exp(-(y[:, :, None] ** 2 + x[:, None] ** 2) / 0.08)
+    noisy = (0.7 * clean + 0.5 * rng.random(clean.shape)).clip(0, 1)
+    return {"clean": clean.astype(np.float32), "noisy": noisy.astype(np.float32)}

@@ -1,6 +1,7 @@
-"""People as moving clouds of points, drawn far more widely than real bodies vary.
+"""Two unrelated kinds of simulated people: one to train on, and one to be tested by.
 
-A model that has seen them all cannot lean on the build or the gait of any one simulator.
+Clouds of points are drawn far more widely than real bodies vary, so that a model cannot lean
+on the build or the gait of any one simulator. The live simulator's jointed body checks that.
 """
 
 import math
@@ -9,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearecho.hw.sim.echoes import Scatterers
+from clearecho.hw.sim.body import BED_M, SHANK, THIGH, ellipsoids
+from clearecho.hw.sim.echoes import Scatterers, lit
+from clearecho.hw.sim.motion import Pose
+from clearecho.hw.sim.scenes import Body
 
 Vector = NDArray[np.float64]
 
@@ -69,3 +73,16 @@ def point_cloud(rng: np.random.Generator, course: Course, times_s: Vector) -> li
         range_m = np.maximum(np.linalg.norm(points_m, axis=2), 0.5)
         amplitudes *= (np.linalg.norm(course.centre_m) / range_m) ** 2
     return [Scatterers(*frame) for frame in zip(points_m, amplitudes, strict=True)]
+
+
+def jointed(rng: np.random.Generator, course: Course, times_s: Vector) -> list[Scatterers]:
+    """The live simulator's body of ellipsoids, of a random build, with its pelvis on the course."""
+    body = Body(height_m=rng.uniform(1.5, 1.95), girth=rng.uniform(0.85, 1.3))
+    pelvis_m = BED_M if course.lying else (THIGH + SHANK) * body.height_m
+    walk, frames = min(course.speed_m_per_s, 1.0), []
+    since_s = times_s + rng.uniform(0, 10)
+    for time_s, (x_m, y_m, z_m) in zip(since_s, course.centres_m(times_s), strict=True):
+        walked_m = course.speed_m_per_s * time_s
+        pose = Pose(x_m, z_m, course.heading_rad, walked_m, walk=walk, lie=float(course.lying))
+        frames.append(lit(*ellipsoids(body, pose, time_s, y_m - pelvis_m).reflect()))
+    return frames

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -86,6 +86,11 @@ class Pairs:
         starts = np.diff(self.sequence, prepend=self.sequence[0]) != 0
         return index - np.maximum.accumulate(index * starts)
 
+    def with_images(self, change: Callable[[Floats], NDArray[Any]]) -> "Pairs":
+        """The pairs with every array of images changed alike."""
+        range_m = None if self.range_m is None else change(self.range_m)
+        return replace(self, clean=change(self.clean), noisy=change(self.noisy), range_m=range_m)
+
     def split(self, share: float, seed: int) -> tuple["Pairs", "Pairs"]:
         """Most of the pairs, and about `share` of them that are strangers to those.
 
@@ -96,8 +101,9 @@ class Pairs:
             raise UserError("There are too few pairs to train and test on. Give at least 10.")
         prints = np.array([zlib.crc32(image.data) for image in self.clean])
         _, first, which = np.unique(prints, return_index=True, return_inverse=True)
-        # Each pair's place among the originals. Empty frames are alike without being copies.
-        origin = np.where(self.clean.any(axis=(1, 2)), first[which], np.arange(len(self)))
+        # Black frames are alike without being copies, so they go with the frame before them.
+        lit = np.maximum.accumulate(np.arange(len(self)) * self.clean.any(axis=(1, 2)))
+        origin = first[which[lit]]
         if len(np.unique(origin)) < MIN_PAIRS:
             origin = np.arange(len(self))
         sequence_starts = origin - self.counts[origin]
@@ -125,13 +131,21 @@ def is_pairs_file(path: Path) -> bool:
     return path.is_file() and (path.suffix.lower() in (".npz", ".npy") or zipfile.is_zipfile(path))
 
 
-def read_pairs(path: Path) -> Pairs:
-    """Read a pairs .npz: `clean` and `noisy`, and perhaps `sequence`."""
+def read_pairs(path: Path, *, like: Pairs | None = None) -> Pairs:
+    """Read a pairs .npz: `clean` and `noisy`, and perhaps `sequence`.
+
+    Its images must have the size of those in `like`.
+    """
     clean, noisy = _read_images(path, "clean"), _read_images(path, "noisy")
     if clean.shape != noisy.shape:
         raise UserError(
             f"In {path}, `clean` is {clean.shape} but `noisy` is {noisy.shape}. "
             "Give each noisy image one clean image of its size."
+        )
+    if like and like.shape != clean.shape[1:]:
+        raise UserError(
+            f"The images in {path} are {clean.shape[1:]}, but the others are {like.shape}. "
+            "Give pairs of one size."
         )
     sequence = read_npz(path, limit_bytes=MAX_BYTES, only="sequence").get("sequence")
     if sequence is not None:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from clearecho.hw.sim.echoes import point_at
 from clearecho.hw.sim.scenes import Wall
 from clearecho.lab.data.bodies import Course, Vector, log_uniform, point_cloud
-from clearecho.lab.data.studio import REAL_NOISE_RMS, Actor, Shot
+from clearecho.lab.data.pairs import Pairs
+from clearecho.lab.data.studio import REAL_NOISE_RMS, Actor, Shot, Studio
 
 RATES_HZ = (5.0, 100.0)
 MIN_GHOST_LAG_M = 0.5
@@ -59,25 +61,29 @@ def training_shot(rng: np.random.Generator) -> Shot:
     frames = min(int(rng.integers(10, 32)), round(3 * rate_hz))
     times_s = np.arange(frames, dtype=np.float64) / rate_hz
     noise_rms = REAL_NOISE_RMS * (log_uniform(rng, 0.7, 1.4) if rng.random() < 0.7 else 0.15)
-    count = rng.choice([0, 1, 2, 3], p=[0.12, 0.52, 0.33, 0.03])
+    count = rng.choice([0, 1, 2, 3], p=[0.14, 0.47, 0.36, 0.03])
     courses = [random_course(rng, times_s) for _ in range(max(count, 1))]
+    if count == 1 and rng.random() < 0.3:  # the commonest use: someone who lingers in front
+        centre_m = place(rng.normal(0, 10), rng.normal(0, 7), rng.uniform(1.5, 2.6))
+        courses = [Course(centre_m, rng.uniform(0, 0.25), rng.uniform(0, math.tau))]
 
     height, actors = log_uniform(rng, 2e-4, 3e-2), list[Actor]()
     for course in courses:
         there: range | None = None
         if count == 0:
             there = range(0)  # never there, but the ghosts are as strong as if they were
-        elif rng.random() < 0.12:
+        elif rng.random() < 0.22:
             moment = int(rng.integers(2, frames - 4))
-            there = range(moment, frames) if rng.random() < 0.7 else range(moment)
+            there = range(moment, frames) if rng.random() < 0.8 else range(moment)
         spread_db = 0 if not actors else 3.5 if rng.random() < 0.7 else 10
         level = 10 ** (rng.uniform(-spread_db, spread_db) / 20)
         actors.append(Actor(point_cloud(rng, course, times_s), height * level, there))
 
-    if rng.random() < 0.15:
-        return Shot(times_s, actors, noise_rms=noise_rms)
+    residue = rng.uniform(0, 0.3) * rng.integers(2)
+    if rng.random() < (0.13 if count else 0.3):
+        return Shot(times_s, actors, noise_rms=noise_rms, residue=residue)
     walls = [following_wall(rng, courses, times_s) for _ in range(rng.choice([0, 0, 1, 1, 1, 2]))]
-    clutter_db = rng.uniform(-4, 4) if rng.random() < 0.75 else rng.uniform(4, 25)
+    clutter_db = rng.normal(-2, 2.7) if rng.random() < 0.85 else rng.uniform(3, 25)
     snr_db = rng.uniform(-1.5, 3) if rng.random() < 0.5 else rng.uniform(3, 25)
     return Shot(
         times_s,
@@ -86,4 +92,14 @@ def training_shot(rng: np.random.Generator) -> Shot:
         clutter_db if rng.random() < 0.94 else None,
         snr_db if rng.random() < 0.65 else None,
         noise_rms,
+        residue,
+        steady=rng.random() < 0.5,
     )
+
+
+def training_pairs(
+    studios: Sequence[Studio], rng: np.random.Generator, shots: int, dtype: DTypeLike = np.float32
+) -> Pairs:
+    """That many random shots, filmed in each of the studios in turn."""
+    films = (studios[k % len(studios)].film(training_shot(rng)) for k in range(shots))
+    return Pairs.joined([film.with_images(lambda images: images.astype(dtype)) for film in films])

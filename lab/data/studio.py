@@ -1,6 +1,6 @@
 """Films a simulated shot twice through the live imager: as it is, and with nobody's ghosts.
 
-Signal to clutter and SNR are ratios of mean image power over the shot: the people alone, to
+Signal to clutter and SNR are ratios of mean image power in each frame: the clean image, to
 the random ghosts alone or to the noise alone. That is far harsher than the same ratio between
 tones, because imaging gains some 35 dB over noise.
 """
@@ -10,18 +10,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from clearecho.hw.sim import echoes
 from clearecho.hw.sim.echoes import Scatterers
 from clearecho.hw.sim.scenes import Scene, Wall
 from clearecho.lab.data.bodies import Vector
 from clearecho.lab.data.pairs import Pairs
-from clearecho.stream.arrays import RadarArray
+from clearecho.stream.arrays import US_BAND, WALABOT, RadarArray
 from clearecho.stream.imaging.imager import ToneImager
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import Floats, Image, Raw, Stamper, Tones
 
 REAL_NOISE_RMS = Scene().noise_rms
+WALABOT_US = replace(WALABOT, band=US_BAND)
 
 
 class Actor(NamedTuple):
@@ -37,6 +39,8 @@ class Shot(NamedTuple):
     clutter_db: float | None = None  # None: no random ghosts
     snr_db: float | None = None  # None: only the sensor's own noise, which the clean twin shares
     noise_rms: float = REAL_NOISE_RMS
+    residue: float = 0.0  # the share of its power that a briefly learned background adds for good
+    steady: bool = False  # the ratios hold only on average: ghosts and noise keep one strength
 
 
 class Studio:
@@ -68,21 +72,23 @@ class Studio:
 
     def film(self, shot: Shot) -> Pairs:
         """The shot as one sequence. A frame with nobody in it is black in the clean twin."""
-        gains, power = self._balance(shot)
-        own_noise, more_noise = self._noise_power * shot.noise_rms**2, 0.0
-        if shot.snr_db is not None:
-            more_noise = max(0.0, power / 10 ** (shot.snr_db / 10) - own_noise)
-        clean, noisy = [], []
+        gains, mean_power = self._balance(shot)
+        own_noise = self._noise_power * shot.noise_rms**2
+        residue, clean, noisy = self.noise(shot.residue * own_noise), [], []
         for frame in range(len(shot.times_s)):
             people = echoes.together(
                 _scaled(actor.body[frame], gain)
                 for actor, gain in zip(shot.actors, gains, strict=True)
                 if actor.frames is None or frame in actor.frames
             )
-            tones = self.noise(own_noise)
+            tones = residue + self.noise(own_noise)
             if people.power:
                 tones += echoes.echo_tones(self._array, people)
-            twin = self._image(tones)
+            twin, power, more_noise = self._image(tones), mean_power, 0.0
+            if people.power and not shot.steady:
+                power = float(np.square(np.asarray(twin.image)).mean()) * twin.scale**2
+            if shot.snr_db is not None:
+                more_noise = max(0.0, power / 10 ** (shot.snr_db / 10) - own_noise)
             ghosts = [echoes.mirrored(people, wall) for wall in shot.walls]
             if shot.clutter_db is not None:
                 ghosts.append(self.ghosts(power / 10 ** (shot.clutter_db / 10)))

@@ -19,19 +19,19 @@ class Score(NamedTuple):
 
 
 def gaussian_windows(shape: tuple[int, int]) -> tuple[Floats, Floats]:
-    """`left @ image @ right` is the local mean wherever the window fits in the image."""
+    """For each axis, (pixels, windows): the weights of every window that fits in the image."""
     matrices = []
     for side in shape:
         taps = min(TAPS, side)
-        offset = np.arange(side) - np.arange(side - taps + 1)[:, None] - (taps - 1) / 2
+        offset = np.arange(side)[:, None] - np.arange(side - taps + 1) - (taps - 1) / 2
         weights = np.exp(-0.5 * (offset / SIGMA) ** 2) * (np.abs(offset) < taps / 2)
-        matrices.append((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
-    return matrices[0], np.ascontiguousarray(matrices[1].T)
+        matrices.append((weights / weights.sum(axis=0)).astype(np.float32))
+    return matrices[0], matrices[1]
 
 
-def ssim_map(a: Any, b: Any, left: Any, right: Any) -> Any:
+def ssim_map(a: Any, b: Any, down: Any, across: Any) -> Any:
     """Local SSIM of (n, height, width) images. It takes torch tensors too, and so is the loss."""
-    mean_a, mean_b, squares, product = (left @ (x @ right) for x in (a, b, a * a + b * b, a * b))
+    mean_a, mean_b, squares, product = (down.T @ x @ across for x in (a, b, a * a + b * b, a * b))
     cross, own = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
     return (2 * cross + C1) * (2 * (product - cross) + C2) / ((own + C1) * (squares - own + C2))
 

@@ -25,7 +25,7 @@ COUPLING = 1.0  # μ
 CODE_PENALTY = 1e-3  # the ridge term of every layer that takes codes
 CODE_RMS = 0.5  # before φ, at the start
 ISTA_STEPS = 5
-TOLERANCE = 2e-3  # stop once a round lowers the objective by less than this share
+TOLERANCE = 0.01  # stop once a round lowers the objective by less than this share
 
 
 class Squash(NamedTuple):
@@ -35,12 +35,13 @@ class Squash(NamedTuple):
     invert: Callable[[Floats], Floats]
     low: float
     high: float
+    slope: float = 1.0  # at 0
 
 
 SQUASHES: dict[Activation, Squash] = {
     "linear": Squash(np.asarray, np.asarray, -np.inf, np.inf),
     "tanh": Squash(np.tanh, np.arctanh, -0.98, 0.98),
-    "sigmoid": Squash(expit, logit, 0.01, 0.99),
+    "sigmoid": Squash(expit, logit, 0.01, 0.99, 0.25),
 }
 
 
@@ -84,17 +85,23 @@ class Alternation:
     def _bounded(self, codes: Floats) -> Floats:
         return np.clip(codes, self.squash.low, self.squash.high, out=codes)
 
-    def _target(self, layer: int, rows: slice = slice(None)) -> Floats:
+    def target(self, layer: int, rows: slice = slice(None)) -> Floats:
         """What a layer's weights should give."""
         if layer == len(self.codes):
             return self.clean[rows]
         return self.squash.invert(self.codes[layer][rows])
 
+    def weight(self, layer: int) -> float:
+        """Of a layer's misfit. The paper measures it before φ for W but after φ for Z, and the
+        two steps lower one objective only if φ's slope is allowed for.
+        """
+        return 1.0 if layer == len(self.codes) else COUPLING * self.squash.slope**2
+
     def fit_weights(self) -> None:
         """Equations 7–8 and 16–19."""
-        self.maps = [self._ridge.fit(self._target(0), self.penalty)]
+        self.maps = [self._ridge.fit(self.target(0), self.penalty)]
         for layer, codes in enumerate(self.codes, start=1):
-            self.maps.append(regress(codes, self._target(layer), CODE_PENALTY))
+            self.maps.append(regress(codes, self.target(layer), CODE_PENALTY))
 
     def fit_codes(self) -> None:
         """Equations 9 and 20–22: each Z explains the layer above, near what the one below gives."""
@@ -102,13 +109,13 @@ class Alternation:
             zip([self.noisy, *self.codes], self.codes, strict=False)
         ):
             weights, bias = self.maps[layer + 1]
-            above = 1.0 if layer == len(self.codes) - 1 else COUPLING
+            above = self.weight(layer + 1)
             gram = above * (weights @ weights.T) + COUPLING * np.eye(len(weights), dtype=np.float32)
             step = 1 / float(np.linalg.eigvalsh(gram)[-1])
             carry = np.eye(len(gram), dtype=np.float32) - step * gram
             threshold = step * self.sparsity / 2
             for rows in batches(self.noisy):
-                pull = above * (self._target(layer + 1, rows) - bias) @ weights.T
+                pull = above * (self.target(layer + 1, rows) - bias) @ weights.T
                 pull += COUPLING * self.squash.apply(self.maps[layer](below[rows]))
                 pull *= step
                 z = codes[rows]
@@ -123,9 +130,9 @@ class Alternation:
         """Per pair, with the ridge terms."""
         total = 0.0
         for layer, below in enumerate([self.noisy, *self.codes]):
-            weight = 1.0 if layer == len(self.codes) else COUPLING
+            weight = self.weight(layer)
             for rows in batches(self.noisy):
-                misfit = self._target(layer, rows) - self.maps[layer](below[rows])
+                misfit = self.target(layer, rows) - self.maps[layer](below[rows])
                 total += weight * float(np.vdot(misfit, misfit)) / len(below)
                 total += bool(layer) * self.sparsity * float(np.abs(below[rows]).sum()) / len(below)
             weights = self.maps[layer].weights

@@ -1,18 +1,20 @@
 """Pairs as the network meets them: shuffled, mirrored, and with or without their history."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from clearecho.lab.data.pairs import BATCH_VALUES, Pairs
+from clearecho.lab.data.pairs import Pairs
 from clearecho.stream.denoising.history import new_state, observe_all
 from clearecho.stream.denoising.model import ModelInput
 from clearecho.stream.messages import DARK, Floats
 
 PIECE_FRAMES = 48  # longer sequences are cut, so that a batch mixes many
-PIECES_AT_ONCE = 8
+LOT_PIXELS = 1 << 25
+PART_FRAMES = 96  # each part of a lot is varied in its own way
 # A model with history must cope without, so it meets this share of frames as lone images,
 LONE_SHARE = 0.14
 UNRANGED_SHARE = 0.04  # and this share in order but with no ranges.
@@ -34,32 +36,47 @@ def examples(pairs: Pairs, made_for: ModelInput) -> Examples:
     inputs = np.empty((count, made_for.sizes[0]), np.float32)
     pixels = np.empty((count, 2, pairs.clean[0].size), np.float32)
     counts = pairs.counts
+    haunted = (presence < 0) & (pairs.noisy.max(axis=(1, 2)) > DARK)
+    for age in (1, 2):
+        # Among ghosts, it takes three frames to tell a newcomer. To guess sooner is to invent.
+        presence[(presence > 0) & (counts >= age) & np.roll(haunted, age)] = 0
     if pairs.range_m is None or pairs.scale is None or pairs.time_s is None:
         known = np.zeros_like(pairs.noisy), np.zeros(count), np.zeros(count)
         # In a lone image a ghost can't be told from a person, so it is no error to keep it.
-        presence[(presence < 0) & (counts == 0) & (pairs.noisy.max(axis=(1, 2)) > DARK)] = 0
+        presence[haunted & (counts == 0)] = 0
     else:
         known = pairs.range_m, pairs.scale, pairs.time_s
     observe_all(pairs.noisy, *known, counts, new_state(pairs.shape), inputs, pixels)
     return Examples(inputs, pairs.clean, pixels, presence)
 
 
-def epoch(
-    pairs: Pairs, made_for: ModelInput, rng: np.random.Generator, *, mirror: bool
-) -> Iterator[Examples]:
-    """Every pair once, in lots that fit in memory and are each a fair sample of the whole."""
-    counts = pairs.counts if made_for.history else np.zeros(len(pairs), np.int64)
-    starts = (counts == 0) | ((counts > PIECE_FRAMES // 2) & (counts % PIECE_FRAMES == 0))
-    piece = np.cumsum(starts) - 1
-    order = np.argsort(rng.permutation(piece[-1] + 1)[piece], kind="stable")
-    if made_for.history:
-        pairs = replace(pairs, sequence=piece)
-    lots = 1 + pairs.clean.size // (PIECES_AT_ONCE * BATCH_VALUES)
-    for lot in np.array_split(order, lots):
-        parts = np.array_split(lot, min(len(lot), 128))
-        varied = (_varied(pairs[part], made_for, rng, mirror) for part in parts)
-        fields = zip(*(examples(part, made_for) for part in varied), strict=True)
-        yield Examples(*map(np.concatenate, fields))
+class Lots:
+    """Deals the pairs out in lots that fit in memory and are each a fair sample of the whole."""
+
+    def __init__(self, pairs: Pairs, made_for: ModelInput, rng: np.random.Generator) -> None:
+        self._made_for, self._rng = made_for, rng
+        counts = pairs.counts if made_for.history else np.zeros(len(pairs), np.int64)
+        self._piece = np.cumsum(counts % PIECE_FRAMES == 0) - 1
+        self._pairs = replace(pairs, sequence=self._piece)
+        self._count = 1 + pairs.clean.size // LOT_PIXELS
+        # Fresh memory costs more than the arithmetic that fills it, so every lot reuses this.
+        size = -(-len(pairs) // self._count)
+        self._room = [
+            np.empty((size, *field.shape[1:]), np.float32)
+            for field in examples(_varied(pairs[:1], made_for, rng, mirror=False), made_for)
+        ]
+
+    def epoch(self, *, mirror: bool) -> Iterator[Examples]:
+        """Every pair once. Each lot overwrites the one before."""
+        order = np.argsort(self._rng.permutation(self._piece[-1] + 1)[self._piece], kind="stable")
+        for lot in np.array_split(order, self._count):
+            first = 0
+            for part in np.array_split(lot, math.ceil(len(lot) / PART_FRAMES)):
+                varied = _varied(self._pairs[part], self._made_for, self._rng, mirror)
+                for room, field in zip(self._room, examples(varied, self._made_for), strict=True):
+                    room[first : first + len(part)] = field
+                first += len(part)
+            yield Examples(*(room[:first] for room in self._room))
 
 
 def _varied(pairs: Pairs, made_for: ModelInput, rng: np.random.Generator, mirror: bool) -> Pairs:
@@ -68,9 +85,4 @@ def _varied(pairs: Pairs, made_for: ModelInput, rng: np.random.Generator, mirror
         sequence = None if chance < LONE_SHARE else pairs.sequence
         pairs = Pairs(clean=pairs.clean, noisy=pairs.noisy, sequence=sequence)
     axes = tuple(axis for axis in (1, 2) if mirror and rng.random() < 0.5)
-
-    def flipped(images: Floats) -> Floats:
-        return np.ascontiguousarray(np.flip(images, axes))
-
-    range_m = None if pairs.range_m is None else flipped(pairs.range_m)
-    return replace(pairs, clean=flipped(pairs.clean), noisy=flipped(pairs.noisy), range_m=range_m)
+    return pairs.with_images(lambda images: np.ascontiguousarray(np.flip(images, axes), np.float32))

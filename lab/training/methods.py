@@ -11,9 +11,9 @@ from clearecho.stream.errors import UserError
 SHALLOW, STACKED = (128,), (256, 128, 64)
 DEEP = (256, 192, 192)  # gradient descent can use a wider end than least squares can
 ALTERNATING_SPARSITY, REFINED_SPARSITY = 0.02, 0.01
-MAX_ROUNDS = 50
+MAX_ROUNDS = 100
 # Unless told otherwise, refinement meets about this many pixels: a few minutes on one core.
-PIXEL_BUDGET, EPOCH_RANGE = 4e9, (3, 200)
+PIXEL_BUDGET, EPOCH_RANGE = 3e9, (3, 120)
 
 
 class Trained(NamedTuple):

@@ -16,20 +16,22 @@ from torch.nn import functional
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
-from clearecho.lab.training.examples import Examples, epoch, examples
+from clearecho.lab.training.examples import Examples, Lots, examples
 from clearecho.stream.denoising.model import GATES, Activation, Layer, ModelInput
-from clearecho.stream.denoising.sequence import ALL, BRIGHTNESS, KEPT, PRESENT
+from clearecho.stream.denoising.sequence import ALL, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
 from clearecho.stream.progress import progress
 
-BATCH = 512
-LEARNING_RATE = 4e-3
+BATCH_RANGE, STEPS_PER_EPOCH = (64, 1024), 80
+LEARNING_RATE, SHORT_RUN_STEPS = 4e-3, 1500  # a longer run does better at a lower rate
 WEIGHT_DECAY = 0.05
 WARM_UP = 0.03  # shares of the whole run
-MIRRORED = 0.85  # mirror images stretch few pairs, but the last epochs see them only as they are
-PATIENCE = 0.3  # stop once validation has not improved for this long
+PATIENCE = 0.25  # once validation has not improved for this long, cool down and stop
+COOLING = 0.1  # the rate falls to zero, and the images are no longer mirrored at random
 PRESENCE_WEIGHT = 0.3
-FALSE_ALARM_COST = 3.0  # to invent someone is this much worse than to miss them for a frame
+FALSE_ALARM_COST = 2.0  # to invent someone is this much worse than to miss them for a frame
 PRESENCE_ODDS = 2.0  # the log odds for each unit of the PRESENT gate
+MISS_COST = 2.0  # of a pixel that is too dim, against one that is too bright
+LEAK = 0.01
 _ACTIVATIONS = {"linear": nn.Identity, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "relu": nn.ReLU}
 
 
@@ -45,8 +47,9 @@ class Network(nn.Module):
         self.registered = nn.ModuleList(self.linears)
         self.activation, self.history = _ACTIVATIONS[activation](), made_for.history
         self.centre = torch.from_numpy(sample.inputs.mean(axis=0))
-        self.windows = [torch.from_numpy(matrix) for matrix in gaussian_windows(made_for.shape)]
-        self.energy = max(float(np.square(sample.clean).mean()), 1e-6)
+        # Windows overlap so much that every second one makes as good a loss.
+        self.windows = [torch.tensor(each[:, ::2]) for each in gaussian_windows(made_for.shape)]
+        self.energy = max(float(np.square(sample.clean).sum() / len(sample.clean)), 1e-6)
         # Half precision is twice as fast where the processor has it, and far slower elsewhere.
         self.halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         with torch.no_grad():
@@ -78,10 +81,11 @@ class Network(nn.Module):
                 activity = activity + codes.abs().mean() / (len(self.linears) - 1)
             raw = self.linears[-1](codes).float()
         if not self.history:
-            return _clip(raw), torch.ones(len(raw)), activity
+            return _clip_pixels(raw), torch.ones(len(raw)), activity
         drawing, raw_gates = torch.split(raw, [raw.shape[1] - GATES, GATES], dim=1)
-        drawing, gates = _clip(drawing), torch.split(_clip(raw_gates), 1, dim=1)
-        through = gates[ALL] + (1 - gates[ALL]) * gates[KEPT] * pixels[:, 1]
+        drawing, gates = _clip_pixels(drawing), torch.split(_clip(raw_gates), 1, dim=1)
+        lit = pixels[:, 1] * (LIT_GAIN * gates[LIT] * drawing).clamp(max=1)
+        through = torch.addcmul(gates[ALL], 1 - gates[ALL], lit)
         mixed = torch.lerp(drawing, pixels[:, 0], through)
         return gates[BRIGHTNESS] * mixed, raw_gates[:, PRESENT], activity
 
@@ -89,7 +93,9 @@ class Network(nn.Module):
         inputs, clean, pixels, presence = batch
         images, present, activity = self(inputs, pixels)
         images = images.view_as(clean)
-        errors = functional.mse_loss(images, clean, reduction="none").mean((1, 2)) / self.energy
+        # Where a ghost can't be told from a person it should stay, so too dim costs more.
+        excess = functional.leaky_relu(images - clean, math.sqrt(MISS_COST)).flatten(1)
+        errors = torch.linalg.vecdot(excess, excess) / self.energy
         errors = errors + 1 - ssim_map(images, clean, *self.windows).mean((1, 2))
         if self.history:
             # The drawing is judged only where there is someone to draw; the gate does the rest.
@@ -103,7 +109,27 @@ class Network(nn.Module):
 def _clip(values: Tensor) -> Tensor:
     """Clip to 0..1. While training a little leaks, or an output that strayed could not return."""
     clipped = values.clamp(0, 1)
-    return torch.lerp(clipped, values, 0.01) if values.requires_grad else clipped
+    return torch.lerp(clipped, values, LEAK) if values.requires_grad else clipped
+
+
+def _clip_pixels(values: Tensor) -> Tensor:
+    """Few pixels reach 1, so training saves time by clipping only at 0."""
+    return functional.leaky_relu(values, LEAK) if values.requires_grad else _clip(values)
+
+
+def _optimisers(network: Network) -> list[torch.optim.Optimizer]:
+    """Images are smooth, so a few directions swamp each gradient, and Muon evens them out.
+
+    It takes only matrices and always works in half precision, so elsewhere Adam stands in.
+    """
+    weights = [linear.weight for linear in network.linears]
+    biases = torch.optim.Adam([linear.bias for linear in network.linears])
+    if not network.halved:
+        return [torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY), biases]
+    muon = torch.optim.Muon(
+        weights, weight_decay=WEIGHT_DECAY, ns_steps=3, adjust_lr_fn="match_rms_adamw"
+    )
+    return [muon, biases]
 
 
 def refine(
@@ -121,36 +147,30 @@ def refine(
     """The layers that did best on `validation`, and its loss after each epoch."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    sample = next(epoch(training, made_for, rng, mirror=False))
-    network = Network(sample, made_for, hidden, activation)
+    lots = Lots(training, made_for, rng)
+    network = Network(next(lots.epoch(mirror=False)), made_for, hidden, activation)
     if start:
         network.start_from(start)
-    # Images are smooth, so a few directions swamp each gradient. Muon evens them out, and gets
-    # further than Adam in the same time. It takes only matrices.
-    optimisers = [
-        torch.optim.Muon(
-            [linear.weight for linear in network.linears],
-            weight_decay=WEIGHT_DECAY,
-            ns_steps=3,
-            adjust_lr_fn="match_rms_adamw",
-        ),
-        torch.optim.Adam([linear.bias for linear in network.linears]),
-    ]
+    optimisers = _optimisers(network)
     held_out = [torch.from_numpy(field) for field in examples(validation, made_for)]
+    size = int(np.clip(len(training) / STEPS_PER_EPOCH, *BATCH_RANGE))
+    rate = LEARNING_RATE * min(1, SHORT_RUN_STEPS * size / (epochs * len(training))) ** 0.3
     losses: list[float] = []
-    best, seen = network.export(), 0
+    best, seen, last = network.export(), 0, epochs
+    cooling = math.ceil(COOLING * epochs)
     for number in progress(range(epochs), "Refining"):
         network.train()
-        for lot in epoch(training, made_for, rng, mirror=number < MIRRORED * epochs - 1):
+        for lot in lots.epoch(mirror=number < last - cooling):
             fields = [torch.from_numpy(field) for field in lot]
-            for rows in torch.randperm(len(lot.clean)).chunk(math.ceil(len(lot.clean) / BATCH)):
+            for rows in torch.randperm(len(lot.clean)).chunk(math.ceil(len(lot.clean) / size)):
+                done = (seen + len(rows) / 2) / len(training)  # in epochs
+                pace = min(done / (WARM_UP * epochs), 1 - done / epochs, (last - done) / cooling)
                 seen += len(rows)
-                done = seen / (epochs * len(training))
                 network.zero_grad()
                 batch = [field.index_select(0, rows) for field in fields]
                 torch.autograd.backward(network.loss(batch, sparsity))
                 for optimiser in optimisers:
-                    optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(done / WARM_UP, 1 - done)
+                    optimiser.param_groups[0]["lr"] = rate * pace
                     optimiser.step()
         network.eval()
         with torch.no_grad():
@@ -159,5 +179,7 @@ def refine(
         if stale == 0:
             best = network.export()
         elif stale > PATIENCE * epochs:
+            last = min(last, number + 1 + cooling)
+        if number + 1 == last:
             break
     return best, losses

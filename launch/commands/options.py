@@ -45,6 +45,7 @@ class _Speed(Number):
 
 
 SPEED = _Speed(0.001, 10_000)
+DECIBELS = Number(-40, 100)
 
 
 def given() -> set[str]:

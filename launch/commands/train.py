@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
-from click.core import ParameterSource
 
 from clearecho.lab.training.settings import REFINED, Activation, Method, TrainingSettings
 from clearecho.launch.commands import options
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from clearecho.stream.messages import Aperture
 
 HELD_SHARE = 0.07  # of the pairs for validation, and as many again for the final table
-_DECIBELS = options.Number(-40, 100)
 
 
 def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -57,8 +55,10 @@ _training = options.grouped(
     type=click.Choice(["walabot", "ideal-4x4", "vendor"]),
     help="What a pairs file was imaged with, so that the model refuses other input.",
 )
-@click.option("--scr", "clutter_db", type=_DECIBELS, default=0.0, help="Of added clutter, in dB.")
-@click.option("--snr", "snr_db", type=_DECIBELS, default=10.0, help="Of added noise, in dB.")
+@click.option(
+    "--scr", "clutter_db", type=options.DECIBELS, default=0.0, help="Of added clutter, in dB."
+)
+@click.option("--snr", "snr_db", type=options.DECIBELS, default=10.0, help="Of added noise, in dB.")
 @options.imaging
 @options.force
 def train(
@@ -93,12 +93,11 @@ def train(
     from clearecho.lab.evaluation.comparison import Controls, denoised, score_table
     from clearecho.lab.training import methods
 
-    unseen = read_pairs(test) if test else None
     pairs = _read(source, cluttered, settings.seed, **reading)
-    if unseen is None:
+    if test:
+        unseen = read_pairs(test, like=pairs)
+    else:
         pairs, unseen = pairs.split(HELD_SHARE, settings.seed)
-    elif unseen.shape != pairs.shape:
-        raise UserError(f"The images in {test} and {source} differ in size. Give one size.")
     pairs, validation = pairs.split(HELD_SHARE, settings.seed)
     log.info("Training on %d pairs, and validating on %d.", len(pairs), len(validation))
     model, history = methods.train(pairs, validation, settings, source.name)
@@ -126,31 +125,31 @@ def _read(
     from dataclasses import replace
 
     from clearecho.lab.data.pairs import is_pairs_file, read_pairs
+    from clearecho.stream.messages import IMAGE_SIDE
 
     if is_pairs_file(source):
-        _refuse_given(
-            "a pairs file", "cluttered", "clutter_db", "snr_db", *imaging.__struct_fields__
+        options.refuse(
+            {"clutter_db", "snr_db", *imaging.__struct_fields__},
+            "has no use with a pairs file. Drop it.",
         )
-        return replace(read_pairs(source), aperture=_aperture(array))
+        if cluttered:
+            raise UserError(f"A pairs file holds both kinds of image. Drop {cluttered}.")
+        pairs = read_pairs(source)
+        if array and pairs.shape != (IMAGE_SIDE, IMAGE_SIDE):
+            raise UserError(
+                f"An array's images are 31×31, and those in {source} are not. Drop --array."
+            )
+        return replace(pairs, aperture=_aperture(array))
 
     from clearecho.lab.data.recordings import cluttered_pairs, recorded_pairs
 
     if cluttered:
-        _refuse_given("two recordings", "array", "clutter_db", "snr_db")
+        options.refuse(
+            {"array", "clutter_db", "snr_db"}, "has no use with two recordings. Drop it."
+        )
         return recorded_pairs(source, cluttered, imaging)
-    _refuse_given("a recording", "array")
+    options.refuse({"array"}, "has no use with a recording. Drop it.")
     return cluttered_pairs(source, imaging, clutter_db=clutter_db, snr_db=snr_db, seed=seed)
-
-
-def _refuse_given(source: str, *names: str) -> None:
-    """An option that would do nothing is a misunderstanding."""
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        name = parameter.name or ""
-        if name in names and context.get_parameter_source(name) != ParameterSource.DEFAULT:
-            raise UserError(
-                f"{parameter.get_error_hint(context)} has no use with {source}. Drop it."
-            )
 
 
 def _aperture(array: str | None) -> "Aperture | None":

@@ -27,7 +27,7 @@ MAX_MODEL_BYTES = 1 << 30
 SHIPPED_FOLDER = Path(__file__).parent / "models"
 PITCH_TOLERANCE = 0.1  # admits the Walabot's EU and US bands, whose beams differ by 5%
 # A model with history takes views and notes (see history.py), and puts out gates after its pixels.
-VIEWS, NOTES, GATES = 6, 24, 4
+VIEWS, NOTES, GATES = 7, 36, 4
 
 Activation = Literal["linear", "tanh", "sigmoid", "relu"]
 _Size = Annotated[int, Meta(ge=1)]

@@ -3,7 +3,7 @@
 A model with history puts out four gates after its drawing of the people. They let it leave
 alone what needs no mending, which no narrow network could redraw as well:
 
-    through = ALL + (1 − ALL) · KEPT · keep            keep: the verdict on the pixel's echo
+    through = ALL + (1 − ALL) · steady · min(4 · LIT · drawing, 1)
     x̃ = PRESENT · BRIGHTNESS · (drawing + through · (image − drawing))
 """
 
@@ -17,7 +17,8 @@ from clearecho.stream.denoising.model import GATES, Model
 from clearecho.stream.lanes import array_of, kernel
 from clearecho.stream.messages import Floats
 
-PRESENT, BRIGHTNESS, ALL, KEPT = range(GATES)
+PRESENT, BRIGHTNESS, ALL, LIT = range(GATES)
+LIT_GAIN = 4.0
 
 
 class FrameSequence:
@@ -96,10 +97,12 @@ def _step(
     drawing = codes[propagate(layers, levels, finish, codes, active)]
     if history:
         gates, one = drawing[len(flat) :], np.float32(1)
-        everything, kept = gates[ALL], (one - gates[ALL]) * gates[KEPT]
+        everything, lit = gates[ALL], np.float32(LIT_GAIN) * gates[LIT]
         brightness = gates[PRESENT] * gates[BRIGHTNESS]
         for pixel in range(len(flat)):
-            through = everything + kept * pixels[1, pixel]
+            through = everything + (one - everything) * pixels[1, pixel] * min(
+                lit * drawing[pixel], one
+            )
             mixed = drawing[pixel] + through * (pixels[0, pixel] - drawing[pixel])
             denoised[pixel] = min(brightness * mixed, one)
     else:
