@@ -8,7 +8,7 @@ run: .venv/.with-viewer
 
 test: .venv/.with-viewer+lab+monitor+dev
 	.ci/system-packages
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3
 
 lint: .venv/.with-viewer+lab+monitor+dev
 	$(BIN)/ruff check .

@@ -88,7 +88,11 @@ def still(seed: int, rate_hz: float = 5) -> float:
 
 def false_entries(seed: int, frames: int, rate_hz: float = 30) -> int:
     return len(
-        {id for *_, tracks in follow(Scene(), seed, frames / rate_hz, rate_hz) for id in tracks}
+        {
+            id
+            for *_, tracks in follow(Scene(jitter=seed % 2), seed, frames / rate_hz, rate_hz)
+            for id in tracks
+        }
     )
 
 

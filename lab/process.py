@@ -34,7 +34,7 @@ def run_chain(
     """What the live nodes would publish for each frame from `start_s` on."""
     imager = Imager(replace(imaging, detect=True))
     denoiser, tracker = SwappingDenoiser(model), Tracker()
-    for frame in recording.play(start_s):
+    for frame in recording.play(start_s, imaging):
         header = frame.header
         if controls != NO_CONTROLS:
             frame = replace(frame, header=replace(header, controls=controls.over(header.controls)))
@@ -74,7 +74,7 @@ def process_recording(
         for frame, people in chain([(first, first_tracks)], results):
             if _layout(frame) != _layout(first):
                 raise UserError(
-                    f"The sensor, profile or use of a model changes at {frame.header.time_s:.1f} s "
+                    f"The origin, sensor or use of a model changes at {frame.header.time_s:.1f} s "
                     f"of {path}, so its frames do not fit one table. Process the parts on their "
                     "own, or give --model."
                 )
@@ -97,7 +97,7 @@ def process_recording(
 
 def _layout(frame: Denoised) -> object:
     axis = frame.first_range_m, frame.range_step_m, len(frame.range_profile)
-    return frame.aperture, axis, frame.denoised is None
+    return frame.header.origin, frame.aperture, axis, frame.denoised is None
 
 
 def _row(frame: Denoised) -> dict[str, NDArray[Any]]:

@@ -35,6 +35,7 @@ class Child:
         self._heard_s = self._ready_s = 0.0
         self._finish_by_s: float | None = None
         self._short_lives = 0
+        self._faulty = False  # it has raised or is in a crash loop, and has not run steadily since
         self._unread = b""
 
     @property
@@ -78,7 +79,7 @@ class Child:
     def finish(self) -> None:
         """Ask it to end for good."""
         if self.process is None and not self.over:
-            self.state = "failed" if self.state == "crash loop" else "finished"
+            self.state = "failed" if self._faulty else "finished"
         elif self._finish_by_s is None:
             self._finish_by_s = time.monotonic() + FINISH_S
             self.send(Finish())
@@ -95,6 +96,7 @@ class Child:
             self.report = msgspec.json.decode(lines[-1], type=Report)
             if was_starting:
                 self._ready_s = self._heard_s
+            self._faulty &= not self._is_steady()
             if self.report.state in ("running", "down"):
                 self.was_ready = True
                 if self._short_lives < CRASH_LOOP or self._is_steady():
@@ -123,21 +125,25 @@ class Child:
         process.communicate()
         code = process.returncode
         how = f"died of {signal.strsignal(-code)}" if code < 0 else f"exited with status {code}"
-        if self.report.state in ("finished", "failed"):
-            self.state, self.detail = self.report.state, self.report.detail
+        if self.report.state == "failed":
+            self.state, self.detail = "failed", self.report.detail
+        elif self.report.state == "finished":
+            self.state = "failed" if self._faulty else "finished"
         elif self._finish_by_s or isinstance(self.vertex.settings, Viewer):
-            calm = code in (0, -signal.SIGTERM) and self.state != "crash loop"
+            calm = code in (0, -signal.SIGTERM) and not self._faulty
             self.state, self.detail = ("finished", "") if calm else ("failed", how)
             if code < 0 and not calm:
                 log.warning("%s %s.", self.name, how)
         else:
             self._plan_restart(how)
+            self._faulty |= code > 0 or self.state == "crash loop"
 
     def _plan_restart(self, how: str) -> None:
         self._short_lives = 1 if self._is_steady() else self._short_lives + 1
         backoff_s = min(FIRST_BACKOFF_S * 2 ** min(self._short_lives - 1, 20), LAST_BACKOFF_S)
         self.start_at_s = time.monotonic() + backoff_s
-        self.wiring = replace(self.wiring, restarts=self.wiring.restarts + 1)
+        resume = self.report.playback or self.wiring.resume
+        self.wiring = replace(self.wiring, restarts=self.wiring.restarts + 1, resume=resume)
         self.state = "crash loop" if self._short_lives >= CRASH_LOOP else "restarting"
         self.detail = how
         looping = f" CRASH LOOP: {self._short_lives} short lives in a row." * (

@@ -1,5 +1,7 @@
 """The `clearecho` command. A command's module is imported only when it is needed."""
 
+import signal
+import sys
 from importlib import import_module
 
 import click
@@ -50,5 +52,6 @@ def cli() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so no partial file stays
     with reporting("clearecho"):
         cli(prog_name="clearecho")

@@ -77,8 +77,14 @@ class Desk:
             case control.Relearn():
                 self._steer(root, replace(controls, relearns=controls.relearns + 1))
             case control.SetGate(gate_m=(near_m, far_m)):
-                if near_m >= far_m:
-                    raise UserError("The gate's far end must lie beyond its near end.")
+                least_m, most_m = (
+                    root.wiring.imaging.ranges_m if root.wiring.imaging else (0, far_m)
+                )
+                if max(near_m, least_m) >= min(far_m, most_m):
+                    raise UserError(
+                        "The gate must run from near to far, and take in some of the "
+                        f"{least_m:g}–{most_m:g} m that are imaged."
+                    )
                 self._steer(root, replace(controls, gate_m=command.gate_m))
             case control.SetModel():
                 from clearecho.stream.denoising.model import load_model
@@ -119,9 +125,10 @@ class Desk:
             vertex = child.vertex
             if not settings.recording.in_segments(settings.output):
                 vertex.settings = Recorder(output=output)
-        self._children[vertex.name] = Child(
-            vertex, self._graph.wiring(vertex, self._supervisor.bus)
-        )
+        child = Child(vertex, self._graph.wiring(vertex, self._supervisor.bus))
+        if before := self._children.get(vertex.name):
+            child.earlier, child.report = before.earlier, before.report
+        self._children[vertex.name] = child
         log.info("Recording %s.", root.name)
 
     def status(self) -> Status:

@@ -8,7 +8,16 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from clearecho.nodes.protocol import Wiring
-from clearecho.nodes.settings import Imager, NodeSettings, Python, Receiver, Replay, Sim, Tracker
+from clearecho.nodes.settings import (
+    Imager,
+    NodeSettings,
+    Python,
+    Receiver,
+    Recorder,
+    Replay,
+    Sim,
+    Tracker,
+)
 from clearecho.stream.errors import UserError
 
 
@@ -47,6 +56,13 @@ class Graph:
         for vertex in self.vertices.values():
             self._connect(vertex)
         self.roots = [v for v in self.vertices.values() if v.in_chain and not v.upstream]
+        read = [s.recording for s in nodes.values() if isinstance(s, Replay)]
+        read += filter(
+            None, (s.imaging.background for s in nodes.values() if isinstance(s, Imager))
+        )
+        for output in (s.output for s in nodes.values() if isinstance(s, Recorder)):
+            if {output.resolve(), output.resolve().parent} & {path.resolve() for path in read}:
+                raise UserError(f"{output} is also the background or the replay. Record elsewhere.")
 
     def _connect(self, vertex: Vertex) -> None:
         settings, key = vertex.settings, f"nodes.{vertex.name}.input"
@@ -103,6 +119,7 @@ class Graph:
         root, source = vertex.root, vertex.root.settings
         flat_out = isinstance(source, Sim | Replay) and source.speed is None
         shares_core = vertex.settings.in_line and not flat_out
+        imagers = [one.settings for one in self.chain(root) if isinstance(one.settings, Imager)]
         return Wiring(
             name=vertex.name,
             sensor=root.name if vertex.in_chain else None,
@@ -112,6 +129,7 @@ class Graph:
             output=self.topic_of(vertex),
             readers=tuple(reader.name for reader in vertex.readers),
             lossless=flat_out or isinstance(source, Replay),
+            imaging=imagers[0].imaging if imagers and vertex is root else None,
             # By our pid, so that several runs start on different cores.
             core=os.getpid() + self.roots.index(root) if shares_core else None,
         )

@@ -66,8 +66,14 @@ def _node(name: str, table: Any, folder: Path) -> NodeSettings:
     kind = TYPES[type_name]
     if kind is Walabot:
         table.setdefault("wait_for_device", True)
-    if kind is Denoiser and (folder / str(table.get("model"))).is_file():
-        table["model"] = str(folder / table["model"])
+    if kind is Denoiser and isinstance(model := table.get("model"), str):
+        from clearecho.stream.denoising.model import load_model
+
+        table["model"] = str(folder / model) if (folder / model).is_file() else model
+        try:
+            load_model(table["model"])
+        except UserError as error:
+            raise UserError(f"{key}.model: {error}") from error
     if table.get("speed") == "max":
         table["speed"] = None
     _check_table(table, inspect.type_info(kind), key, folder)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from clearecho.nodes.settings import AnyNode, NodeSettings
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.control import Controls, Playback, PlaybackCommand, State
+from clearecho.stream.imaging.settings import ImagingSettings
 
 
 class Wiring(Struct, frozen=True, kw_only=True):
@@ -25,6 +26,8 @@ class Wiring(Struct, frozen=True, kw_only=True):
     core: int | None = None  # the one to share with its neighbours in line
     restarts: int = 0
     controls: Controls = Controls()
+    imaging: ImagingSettings | None = None  # for a source: that of the imager that it feeds
+    resume: Playback | None = None  # for a replay: where its last life got to
 
 
 class Steer(Struct, frozen=True, tag=True):

@@ -28,14 +28,19 @@ def run(settings: Recorder, node: Node) -> None:
             "still opens. Make room or choose another place, and record again."
         ) from error
     if recording.frames:
-        log.info("Recorded %d frames to %s.", recording.frames, output)
+        log.info(
+            "Recorded %d frames to %s.",
+            recording.frames,
+            output if output.is_dir() else recording.path,
+        )
+    node.report.sent = recording.frames
 
 
 def _record(recording: LiveRecording, node: Node) -> None:
     background = SnapshotFile(node.wiring.bus)
     waiting: Snapshot | None = None  # until we have reached the frame that it was made after
     looked: Header | None = None
-    synced_s, synced_frames, missed = time.monotonic(), 0, 0
+    synced_s, missed = time.monotonic(), 0
     for frame in node.frames(idle=True):
         if frame is not None and not frame.header.preroll:
             header = frame.header
@@ -47,9 +52,10 @@ def _record(recording: LiveRecording, node: Node) -> None:
                 recording.note(waiting)
                 waiting = None
             recording.write(frame)
-        if time.monotonic() - synced_s > SYNC_S and recording.frames > synced_frames:
-            synced_s, synced_frames = time.monotonic(), recording.frames
+        if time.monotonic() - synced_s > SYNC_S and recording.frames > node.report.sent:
+            synced_s = time.monotonic()
             recording.sync()
+            node.report.sent = recording.frames  # those that are safe on the disk
             if node.report.missed > missed:
                 missed = node.report.missed
                 log.warning("%d frames so far did not reach the recording.", missed)

@@ -19,7 +19,7 @@ LOOP_PAUSE_S = 0.1
 def run(settings: Replay, node: Node) -> None:
     player = _Player(settings, node)
     node.publisher()
-    player.seek(settings.start_s)
+    player.seek(node.wiring.resume.time_s if node.wiring.resume else settings.start_s)
     while not node.should_stop() and player.work():
         pass
 
@@ -34,14 +34,15 @@ class _Player:
                 "Give an earlier --start."
             )
         self._speed, self._loop, self._paused = settings.speed, settings.loop, False
+        if before := node.wiring.resume:
+            self._speed, self._loop, self._paused = before.speed, before.loop, before.paused
         self._controls = node.controls
         self._steps = 0  # frames to send at once, paused or not
 
     def seek(self, time_s: float) -> None:
         self._time_s = min(time_s, self._recording.duration_s)
         self._pass = secrets.token_hex(4)  # a new run id, so that every node starts afresh
-        self._run_id = ""
-        self._frames = self._recording.play(self._time_s)
+        self._frames = self._recording.play(self._time_s, self._node.wiring.imaging)
         self._next = next(self._frames, None)
         self._steps = 1
 
@@ -55,7 +56,7 @@ class _Player:
             return self._at_end()
         header = frame.header
         if not header.preroll:
-            if header.run_id != self._run_id and header.time_s - self._time_s > LONG_PAUSE_S:
+            if header.time_s - self._time_s > LONG_PAUSE_S:
                 log.info(
                     "Skipping %.0f s in which the source was off.", header.time_s - self._time_s
                 )
@@ -65,7 +66,7 @@ class _Player:
                 self._anchor(header.time_s)
             elif not self._is_due(header.time_s):
                 return True
-            self._time_s, self._run_id = header.time_s, header.run_id
+            self._time_s = header.time_s
         run_id = f"{self._pass}-{header.run_id}"[:64]
         node.publish(replace(frame, header=replace(header, run_id=run_id, timed=True)))
         self._describe()

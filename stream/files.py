@@ -32,7 +32,8 @@ def check_output(path: Path, *, force: bool, inputs: Iterable[Path | None] = ())
         return
     if not path.is_file():
         raise UserError(f"{path} is not a plain file. Choose another name.")
-    if any(source and source.exists() and path.samefile(source) for source in inputs):
+    places = (path, path.parent) if path.suffix == ".mcap" else (path,)  # a folder of segments
+    if any(one and one.exists() and place.samefile(one) for one in inputs for place in places):
         raise UserError(f"{path} is also an input. Choose another name for the output.")
     if not force:
         raise UserError(f"{path} already exists. Choose another name, or add --force.")

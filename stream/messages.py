@@ -134,7 +134,7 @@ class Volume(Frame, frozen=True, kw_only=True):
 class Snapshot(Frame, frozen=True, kw_only=True):
     """The imager's background after the frame that the header names."""
 
-    first_range_m: _Positive
+    ranges_m: tuple[_Positive, _Positive]  # the least and most that the imager was set to
     calibration: Calibration | None  # that the echoes were corrected by
     echoes: Floats  # (static and recent, range bins, real and imaginary, pairs)
     signs_of_life: Floats  # (2, range bins)

@@ -35,6 +35,7 @@ class Scene(NamedTuple):
     noise_rms: float = 1.3e-4  # in a trace, as measured on real units
     drift: float = 1.0  # 1 wanders by 1% and 2°, as real units do
     sensor_height_m: float = 1.1
+    jitter: float = 0.0  # 1 also shakes all pairs by that much, anew in every frame
 
 
 _DOOR = (1.6, 1.6)

@@ -81,6 +81,9 @@ class Simulator:
         tones += self._static
         gain, phase = np.sin(math.tau * self._drift_hz * time_s + self._drift_phase)
         wander = self.scene.drift * (DRIFT.real * gain + 1j * DRIFT.imag * phase)
+        if self.scene.jitter:
+            shake = self.scene.jitter * self._rng.standard_normal(2)
+            wander += DRIFT.real * shake[0] + 1j * DRIFT.imag * shake[1]
         tones *= np.exp(wander).astype(np.complex64)
         parts = tones.view(np.float32)
         part_rms = self.scene.noise_rms / math.sqrt(self.array.band.count)

@@ -76,8 +76,6 @@ def run(
         graph, named_bus = _from_launch_file(launch, sim, headless)
         bus = bus or named_bus
     else:
-        if record and imaging.background and record.resolve() == imaging.background.resolve():
-            raise UserError(f"{record} is also the background. Record to another file.")
         # The source puts the calibration in its frames, so that a recording keeps it.
         walabot = nodes.Walabot(
             device=device, calibration=imaging.calibration, rate_hz=sim.rate_hz, frames=sim.frames
@@ -189,7 +187,7 @@ def _figures(supervisor: Supervisor) -> dict[str, Any]:
         "label": ", ".join(sorted({root.report.label for root in roots})),
         "frames_sent": sum(root.count("sent") for root in roots),
         "frames_received": sum(end.count("received") for end in ends),
-        "frames_recorded": sum(c.count("received") for c in recorders) if recorders else None,
+        "frames_recorded": sum(c.count("sent") for c in recorders) if recorders else None,
         "malformed": sum(child.count("malformed") for child in children.values()),
         "restarts": sum(child.wiring.restarts for child in children.values()),
         "latency_p50_ms": max((p50 for p50, _ in latencies), default=None),

@@ -17,6 +17,7 @@ import numpy as np
 from numba import float64
 from numpy.typing import NDArray
 
+from clearecho.stream.imaging.jitter import steady
 from clearecho.stream.imaging.ranging import IM, RE
 from clearecho.stream.lanes import (
     LANES,
@@ -33,6 +34,7 @@ from clearecho.stream.messages import Floats
 LEARN_S = 0.9
 RECENT_S = 1.5  # time constants: of the recent mean,
 ABSORB_S = 1.5  # of taking in a dead echo,
+COUPLING_S = 30.0  # of the coupling, which must be steadier than what it steadies,
 LIFE_S = 4.0  # and of the share of time in which an echo trembles
 ALIVE = 0.2  # the share above which it is someone
 MAX_DRIFT_PER_S = 0.002  # 12% or 7° a minute
@@ -55,7 +57,7 @@ class Background:
         self.learning = empty_room is None
         self._learn_until_s = math.inf
         self._learned = 0
-        self._unrest = np.zeros(shape[0])  # how much each bin has varied while learning
+        self._unrest = np.zeros(shape[0] - 1)  # how much each bin has varied while learning
         if empty_room is not None:
             self.static[:] = self._recent[:] = empty_room
 
@@ -68,9 +70,12 @@ class Background:
         self._last_s = time_s
         if self.learning and self._learn(echoes, time_s):
             step_s = 0.0
-        profile = np.empty(len(echoes), np.float32)
+        profile = np.empty(len(echoes) - 1, np.float32)
         state = self.static, self._recent, self._life, self._suspect
-        return profile, _remove(echoes, *state, self._pairs, step_s, profile)
+        noise_power = _remove(echoes, *state, self._pairs, step_s, profile)
+        if self.learning:
+            self._unrest += profile**2
+        return profile, noise_power
 
     def state(self) -> tuple[Floats, Floats]:
         """A snapshot's `echoes` and `signs_of_life`."""
@@ -78,10 +83,10 @@ class Background:
             [self._life, self._suspect], np.float32
         )
 
-    def restore(self, echoes: Floats, signs_of_life: Floats) -> None:
+    def restore(self, echoes: Floats, signs_of_life: Floats, time_s: float) -> None:
         self.static[:], self._recent[:] = echoes
         self._life[:], self._suspect[:] = signs_of_life
-        self.learning = False
+        self.learning, self._last_s = False, time_s
 
     def _learn(self, echoes: Floats, time_s: float) -> bool:
         """Add a frame to the first mean. Once the time for that is over, say so instead."""
@@ -89,13 +94,11 @@ class Background:
         self.learning = time_s < self._learn_until_s
         if self.learning:
             self._learned += 1
-            change = echoes - self.static
-            self.static += change / self._learned
+            self.static += (echoes - self.static) / self._learned
             self._recent[:] = self.static
-            self._unrest += (change * (echoes - self.static)).sum(axis=(1, 2))  # Welford's sum
         elif self._learned > 1:
             spread = 1 / math.sqrt(self._pairs * (self._learned - 1))  # of noise alone
-            self._suspect[:] = self._unrest > np.median(self._unrest) * (1 + 5 * spread)
+            self._suspect[:-1] = self._unrest > np.median(self._unrest) * (1 + 5 * spread)
             self._life[self._suspect] = 1
         return self.learning
 
@@ -103,13 +106,16 @@ class Background:
 @kernel(inline=True)
 def _subtract(echoes: Floats, static: Floats, pairs: int, profile: Floats) -> float:
     for bin in range(len(echoes)):
-        power = repeat(0)
         for part in (RE, IM):
             for first in range(0, echoes.shape[2], LANES):
                 at = (bin, part, first)
-                rest = load(echoes, at) - load(static, at)
-                store(echoes, at, rest)
-                power += rest * rest
+                store(echoes, at, load(echoes, at) - load(static, at))
+    steady(echoes, static)
+    for bin in range(len(profile)):
+        power = repeat(0)
+        for first in range(0, echoes.shape[2], LANES):
+            re, im = load(echoes, (bin, RE, first)), load(echoes, (bin, IM, first))
+            power += re * re + im * im
         profile[bin] = math.sqrt(total(power) / pairs)
     # The bin's rank among the others, counted outright: quicker than sorting so few.
     wanted, quiet = int(NOISE_QUANTILE * len(profile)), np.float32(0)
@@ -179,7 +185,9 @@ def _remove(
         suspect[bin] &= life[bin] > ALIVE
 
         absorb = drift = 0.0
-        if suspect[bin] or not (trembles or life[bin] > ALIVE):
+        if bin == len(profile):
+            absorb = step_s / COUPLING_S
+        elif suspect[bin] or not (trembles or life[bin] > ALIVE):
             absorb = to_absorb
         else:
             gain = math.sqrt(gain_re**2 + gain_im**2) + 1e-60

@@ -92,7 +92,7 @@ class Beamformer:
 
         `gate` is the first range bin to use and the one after the last.
         """
-        start, stop = gate or (0, len(echoes))
+        start, stop = gate or (0, len(echoes) - 1)
         out = np.empty((2, IMAGE_SIDE, IMAGE_SIDE), np.float32)
         scale = form_image(echoes, start, stop, self.tables, min_scale, out)
         return out[POWER], out[RANGE], scale

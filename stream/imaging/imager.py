@@ -44,7 +44,7 @@ class ToneImager:
         self._ranging = ranging = RangeTransform(array, settings)
         given = None if empty_room is None else self._echoes(empty_room)
         self._background = Background(ranging.shape, self._pairs, given)
-        self._detects = settings.detect
+        self._detects, self._ranges_m = settings.detect, settings.ranges_m
         self._gate = (0, len(ranging.range_m))
         self._controls = Controls(relearns=relearns)
         self._beamformer = None
@@ -66,7 +66,7 @@ class ToneImager:
             aperture = beamformer.aperture
             min_scale = NOISE_MULTIPLE * math.sqrt(noise_power * beamformer.noise_gain)
             image, peak_range_m, scale = beamformer(echoes, min_scale, self._gate)
-            if self._detects:
+            if self._detects and self._gate[0] < self._gate[1]:
                 levels = self._background.static, profile, noise_power, beamformer.noise_gain
                 detections = detect(
                     echoes, *levels, self._ranging.step_m, *self._gate, beamformer.tables
@@ -96,7 +96,7 @@ class ToneImager:
         echoes, signs_of_life = self._background.state()
         return Snapshot(
             header=header,
-            first_range_m=self._ranging.first_m,
+            ranges_m=self._ranges_m,
             calibration=self._calibration,
             echoes=echoes,
             signs_of_life=signs_of_life,
@@ -104,9 +104,11 @@ class ToneImager:
 
     def restore(self, snapshot: Snapshot) -> None:
         """Take up a background, unless it was made with another range gate or calibration."""
-        ours = self._ranging.shape, self._ranging.first_m, self._calibration
-        if (snapshot.echoes.shape[1:], snapshot.first_range_m, snapshot.calibration) == ours:
-            self._background.restore(snapshot.echoes, snapshot.signs_of_life)
+        ours = self._ranging.shape, self._ranges_m, self._calibration
+        if (snapshot.echoes.shape[1:], snapshot.ranges_m, snapshot.calibration) == ours:
+            self._background.restore(
+                snapshot.echoes, snapshot.signs_of_life, snapshot.header.time_s
+            )
             self._controls = Controls(relearns=snapshot.header.controls.relearns)
 
 
@@ -123,7 +125,7 @@ class Imager:
         self._offered: Snapshot | None = None
 
     def offer(self, snapshot: Snapshot) -> None:
-        """A background to start from, should the next frames be of its run."""
+        """A background to start from, should the next frame be of its run."""
         self._offered = snapshot
 
     def snapshot(self, header: Header) -> Snapshot | None:
@@ -138,6 +140,8 @@ class Imager:
             stream = (frame.header.run_id, frame.arena, frame.voxels.shape)
         if stream != self._stream:
             self._imager, self._stream = self._start(frame), stream
+        if self._offered:
+            self._take_up(self._offered, frame.header)
         image: Image = self._imager.process(frame)
         return image
 
@@ -146,12 +150,13 @@ class Imager:
             return VolumeImager(frame, self.settings)
         empty_room = self._empty_room.tones_for(frame.array) if self._empty_room else None
         calibration = self._calibration or frame.calibration
-        header, offered, self._offered = frame.header, self._offered, None
-        imager = ToneImager(
-            frame.array, self.settings, empty_room, calibration, header.controls.relearns
-        )
+        relearns = frame.header.controls.relearns
+        return ToneImager(frame.array, self.settings, empty_room, calibration, relearns)
+
+    def _take_up(self, snapshot: Snapshot, header: Header) -> None:
+        self._offered = None
         # The user's own --background goes before one that a recording holds.
         overruled = self._empty_room and header.source == "replay"
-        if offered and offered.header.run_id == header.run_id and not overruled:
-            imager.restore(offered)
-        return imager
+        ours = snapshot.header.run_id == header.run_id and isinstance(self._imager, ToneImager)
+        if ours and not overruled:
+            self._imager.restore(snapshot)

@@ -1,7 +1,8 @@
 """Tones to echoes: a windowed, zero-padded inverse FFT over frequency, sixteen pairs at once.
 
 Echoes are float32 (range bins, RE and IM, pairs), the pairs padded with zeros to whole lanes.
-They are scaled so that an echo keeps the height that it has in the trace.
+They are scaled so that an echo keeps the height that it has in the trace. One more bin,
+the last, holds the direct coupling.
 """
 
 import numpy as np
@@ -46,9 +47,10 @@ class RangeTransform:
         self._window = (window / window.mean() * ramp).astype(np.complex64)
         self._twiddles = np.exp(2j * np.pi * np.arange(size // 2) / size).astype(np.complex64)
         digits = size.bit_length() - 1
-        self._places = np.array([int(f"{bin:0{digits}b}"[::-1], 2) for bin in range(bins)])
+        wanted = [*range(bins), round(-self.first_m / self.step_m) % size]
+        self._places = np.array([int(f"{bin:0{digits}b}"[::-1], 2) for bin in wanted])
         self._work = aligned_zeros(size, 2, LANES)
-        self.shape = (bins, 2, padded(len(array.pairs)))
+        self.shape = (bins + 1, 2, padded(len(array.pairs)))
         self._echoes = aligned_zeros(*self.shape)
 
     def __call__(self, tones: Tones) -> Floats:

@@ -25,3 +25,7 @@ class ImagingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
                 f"The range gate {self.min_range_m:g}–{self.max_range_m:g} m is not usable. "
                 "Give a --min-range of 0 or more and a larger --max-range, up to 1000."
             )
+
+    @property
+    def ranges_m(self) -> tuple[float, float]:
+        return self.min_range_m, self.max_range_m

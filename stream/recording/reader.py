@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from mcap.exceptions import McapError
@@ -18,13 +18,17 @@ from msgspec.structs import replace
 from clearecho.stream.codec import MalformedError, VersionError, decode, encode
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.gaps import GapCounter
-from clearecho.stream.messages import Capture, End, Snapshot
+from clearecho.stream.imaging.settings import ImagingSettings
+from clearecho.stream.messages import Capture, End, Header, Snapshot
 from clearecho.stream.recording import BACKGROUND, FORMAT_VERSION, FRAMES, METADATA_NAME
 from clearecho.stream.recording.scan import Damage, Entry, Scanner
+from clearecho.stream.recording.segments import parts_of
 
 SECOND_NS = 1_000_000_000
 SNAPSHOT_BEFORE_NS = 7 * SECOND_NS  # the imager makes one every 5 s
 SNAPSHOT_AFTER_NS = 6 * SECOND_NS // 10  # any sooner than learning takes, and it was given
+ROUNDING_NS = 10
+BREAK_S = 2.0
 # With no snapshot, the recording's first second and the time before a seek rebuild the background.
 LEARNING_NS, CATCH_UP_NS = SECOND_NS, 20 * SECOND_NS
 
@@ -34,7 +38,7 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.files = sorted(path.glob("*.mcap")) if path.is_dir() else [path]
+        self.files = sorted(path.glob("*.mcap")) if path.is_dir() else parts_of(path)
         for file in {*self.files[:1], *self.files[-1:]}:
             _check_version(file)
         for entry in self._sound(0):
@@ -67,17 +71,32 @@ class Recording:
         """Every frame that can be saved. What is lost is logged."""
         return self._frames(0, math.inf, quiet=False)
 
-    def play(self, start_s: float = 0.0) -> Iterator[Capture | Snapshot]:
-        """The frames from `start_s` on, after a preroll that sets up the imager's background."""
+    def play(
+        self, start_s: float = 0.0, imaging: ImagingSettings | None = None
+    ) -> Iterator[Capture | Snapshot]:
+        """The frames from `start_s` on, after a preroll that sets up the imager's background.
+
+        Stored backgrounds that an imager with these settings could not use are passed over.
+        """
         start_ns = self.start_ns + round(start_s * 1e9)
-        snapshot, from_ns = self._snapshot_for(start_ns)
+        snapshot, from_ns = self._snapshot_for(start_ns, SNAPSHOT_BEFORE_NS, imaging)
         if snapshot:
-            yield replace(snapshot, header=replace(snapshot.header, source="replay", preroll=True))
+            yield snapshot
         else:
             from_ns = max(start_ns - CATCH_UP_NS, self.start_ns)
             yield from self._frames(0, min(from_ns, self.start_ns + LEARNING_NS), preroll=True)
-        yield from self._frames(from_ns, start_ns, preroll=True)
-        yield from self._frames(start_ns if start_s else 0, math.inf, quiet=False)
+        preroll = self._frames(from_ns, start_ns, preroll=True)
+        last: Header | None = None
+        for frame in chain(
+            preroll, self._frames(start_ns if start_s else 0, math.inf, quiet=False)
+        ):
+            header = frame.header
+            if last and (header.run_id != last.run_id or header.time_s - last.time_s > BREAK_S):
+                # The live imager had a background here that these frames can't tell of.
+                now_ns = self.start_ns + round(header.time_s * 1e9)
+                yield from filter(None, self._snapshot_for(now_ns, 0, imaging)[:1])
+            last = header
+            yield frame
 
     def entries(self, from_ns: int = 0) -> Iterator[Entry | Damage]:
         """What is stored from a log time on."""
@@ -114,21 +133,36 @@ class Recording:
             return 0
         return max(0, bisect_left(range(len(self.files)), time_ns, key=starts_ns) - 1)
 
-    def _snapshot_for(self, start_ns: int) -> tuple[Snapshot | None, int]:
+    def _snapshot_for(
+        self, start_ns: int, before_ns: int, imaging: ImagingSettings | None
+    ) -> tuple[Snapshot | None, int]:
         """The snapshot to start from, and the log time from which frames must follow it."""
         found = None
         nearby = takewhile(
             lambda entry: entry.log_time_ns <= start_ns + SNAPSHOT_AFTER_NS,
-            self._sound(max(1, start_ns - SNAPSHOT_BEFORE_NS)),
+            self._sound(max(1, start_ns - before_ns)),
         )
         for entry in nearby:
             # One from a little earlier leaves the denoiser and tracker some frames to settle on.
             settled = entry.log_time_ns <= start_ns - SNAPSHOT_AFTER_NS
             if entry.channel == BACKGROUND and (found is None or settled):
                 found = entry
-        if found and isinstance(snapshot := self.message(found), Snapshot):
-            return snapshot, min(found.log_time_ns + 1, start_ns)
-        return None, start_ns
+        if not found or not isinstance(snapshot := self.message(found), Snapshot):
+            return None, start_ns
+        if imaging and (imaging.calibration or imaging.ranges_m != snapshot.ranges_m):
+            return None, start_ns
+        # It was stored a little after the frame that it follows. The next frame tells how long.
+        made_ns = found.log_time_ns
+        for entry in islice(self._sound(found.log_time_ns), 3):
+            frame = self.message(entry)
+            if isinstance(frame, Capture) and frame.header.run_id == snapshot.header.run_id:
+                made_ns = entry.log_time_ns - round(
+                    (frame.header.time_s - snapshot.header.time_s) * 1e9
+                )
+                break
+        time_s = max(0, made_ns - self.start_ns) / 1e9
+        header = replace(snapshot.header, source="replay", preroll=True, time_s=time_s)
+        return replace(snapshot, header=header), min(made_ns + ROUNDING_NS, start_ns)
 
     def _frames(
         self, from_ns: int, to_ns: float, *, preroll: bool = False, quiet: bool = True

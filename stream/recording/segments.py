@@ -5,12 +5,13 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import count
+from itertools import count, islice, takewhile
 from pathlib import Path
 
+from clearecho.stream.codec import MalformedError, decode
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.files import check_output
-from clearecho.stream.messages import Capture, End, Snapshot
+from clearecho.stream.messages import Capture, End, Frame, Snapshot
 from clearecho.stream.recording.scan import Scanner
 from clearecho.stream.recording.settings import RecordingSettings
 from clearecho.stream.recording.writer import RecordingWriter, Timeline
@@ -33,10 +34,12 @@ class LiveRecording:
         self._writer: RecordingWriter | None = None
         self._timeline, self._opened_ns = Timeline(), 0
         self._snapshot: Snapshot | None = None
+        self._origin: str | None = None
         if self._in_segments:
             self._claim_folder()
         elif resume:
             self.path = next(path for path in _with_parts(output) if not path.exists())
+            self._go_on_from(parts_of(output) if output.exists() else [])
         else:
             check_output(output, force=settings.force)
 
@@ -56,16 +59,29 @@ class LiveRecording:
                 f"{folder} holds other recordings, such as {min(strangers).name}, which would be "
                 "read as part of this one. Give a new folder, or the name of an .mcap file."
             )
-        for segment in reversed(self._segments()):
-            with Scanner(segment) as scanner:
+        self._go_on_from(self._segments())
+
+    def _go_on_from(self, files: list[Path]) -> None:
+        for file in reversed(files):
+            with Scanner(file) as scanner:
                 if last := scanner.last_entry_before(math.inf):
                     self._timeline = Timeline(not_before_ns=last.log_time_ns + 1)
-                    break
+                    first = scanner.entry_from(0) or last
+                    with suppress(MalformedError):
+                        if isinstance(frame := decode(first.data), Frame):
+                            self._origin = frame.header.origin
+                    return
 
     def _segments(self) -> list[Path]:
         return sorted(self._output.glob(SEGMENT_PATTERN))
 
     def write(self, frame: Capture) -> None:
+        self._origin = self._origin or frame.header.origin
+        if frame.header.origin != self._origin:
+            raise UserError(
+                f"{self._output} holds {self._origin} frames, and {frame.header.origin} ones must "
+                "not pass for those. Record to another place."
+            )
         now_ns = self._timeline.advance(frame.header)
         if self._writer is None or (self._in_segments and self._is_full(now_ns)):
             self._writer, self._opened_ns = self._roll(), now_ns
@@ -126,6 +142,19 @@ class LiveRecording:
     ) -> None:
         with self._lock:
             self._open.__exit__(kind, error, None)
+
+
+def parts_of(path: Path) -> list[Path]:
+    """A single file, and those in which a restarted recorder went on with it."""
+    files, stop_ns = [path], None
+    for part in takewhile(Path.exists, islice(_with_parts(path), 1, None)):
+        with Scanner(files[-1]) as before, Scanner(part) as scanner:
+            if last := before.last_entry_before(math.inf):
+                stop_ns = last.log_time_ns
+            first = scanner.entry_from(0)
+        if first and first.log_time_ns > (stop_ns or 0):  # else an older run left it
+            files.append(part)
+    return files
 
 
 def _with_parts(path: Path) -> Iterator[Path]:

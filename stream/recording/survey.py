@@ -71,6 +71,8 @@ def survey(recording: Recording, copy: RecordingWriter | None = None) -> Survey:
                 restart = open_run is not None and open_run.run_id != header.run_id
                 missing, open_run = gaps.see(header), header
                 found.frames += 1
+                if header.origin not in found.origin:
+                    found.origin += f" and {header.origin}"
                 if header.controls != controls:
                     controls = header.controls
                     found.changes.append(Change(time_s, controls))
@@ -79,7 +81,8 @@ def survey(recording: Recording, copy: RecordingWriter | None = None) -> Survey:
                 continue
         if missing or restart:
             found.gaps.append(Gap(found.duration_s, time_s, missing, restart))
-        found.duration_s = max(found.duration_s, time_s)
+        if isinstance(message, Capture):
+            found.duration_s = max(found.duration_s, time_s)
         if copy:
             copy.add(entry.channel, entry.log_time_ns, entry.data, entry.sequence)
     return found

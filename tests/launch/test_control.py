@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+from clearecho.hw.sim.scenes import SCENES
+from clearecho.lab.process import run_chain
 from clearecho.stream import control, open_recording, subscribe
 from clearecho.stream.bus.requests import request
 from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.errors import UserError
+from clearecho.stream.imaging.settings import ImagingSettings
 from support import (
     clearecho,
+    figures,
     node_of,
     node_status,
     random_model,
@@ -97,7 +101,7 @@ def test_the_operators_changes_act_at_once_and_replay_as_they_were_seen(start, t
 
     sought = Remote(start, path).seek(last.header.time_s)
     assert (sought.note, sought.header.label) == ("model mine.npz", "REPLAY of simulated data")
-    assert np.abs(sought.image - last.image).max() < 0.05
+    assert np.abs(sought.image - last.image).max() < 1e-3
 
 
 def test_changes_outlast_a_restart_of_the_source(start):
@@ -115,6 +119,7 @@ def test_a_model_that_does_not_fit_is_not_swapped_in(start):
     start(*SIM)
     next(subscribe())
     assert "no model" in refused("control", "model", "nothing")
+    assert "that are imaged" in refused("control", "gate", 10, 20)
     assert "Only a replay" in refused("control", "pause")
     assert "`sim`?" in refused("control", "--sensor", "simm", "relearn")
     clearecho("control", "model", "ideal-4x4")
@@ -135,3 +140,38 @@ def test_recording_starts_and_stops_on_command(start, tmp_path):
     assert len(list(open_recording(path))) == node_status("sim-recorder").frames
     assert status().healthy
     assert "nothing" in clearecho("info", path).stdout
+
+
+def test_each_run_of_a_folder_replays_with_the_background_that_it_was_given(tmp_path):
+    room = record(tmp_path / "room.mcap", simulated(20, scene=SCENES["empty"]))
+    for _ in range(2):
+        clearecho(
+            *SIM,
+            "--scene",
+            "leaving",
+            "--background",
+            room,
+            "--frames",
+            30,
+            "--record",
+            tmp_path / "rec",
+        )
+    clearecho("process", tmp_path / "rec", "-o", tmp_path / "out.npz")
+    first, second = np.load(tmp_path / "out.npz")["image"].reshape(2, 30, 31, 31)
+    assert first.max(axis=(1, 2)).min() == 1
+    assert np.abs(first - second).max() < 0.1
+
+
+def test_a_seek_is_right_with_other_ranges_than_were_recorded(tmp_path):
+    path, nearer = tmp_path / "still.mcap", ImagingSettings(max_range_m=3)
+    clearecho(
+        *SIM, "--scene", "still", "--rate", 10, "--speed", "max", "--frames", 400, "--record", path
+    )
+    *_, (played, _) = run_chain(open_recording(path), nearer, None)
+    ((sought, _),) = run_chain(open_recording(path), nearer, None, start_s=39.9)
+    assert np.abs(sought.image - played.image).max() < 0.1
+
+
+def test_a_replay_skips_a_long_outage(tmp_path):
+    path = record(tmp_path / "hours.mcap", simulated(3, rate_hz=1 / 3600))
+    assert figures("replay", path)["frames_received"] == 3

@@ -50,6 +50,7 @@ RUN = "run --source sim --headless --frames 5"
     [
         ("process walk.mcap -o notes.txt", "--force"),
         ("process walk.mcap -o walk.mcap --force", "also an input"),
+        ("process . -o walk.mcap --force", "also an input"),
         ("process walk.mcap -o nowhere/out.npz", "does not exist"),
         ("process notes.txt -o out.npz", "clearecho import"),
         ("process walk.mcap -o out.npz --model notes.txt", "not a whole .npz"),

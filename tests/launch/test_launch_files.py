@@ -26,6 +26,7 @@ CHAIN = "[nodes.sim]\n[nodes.imager]\n"
         (CHAIN + "imaging.background = 'no.mcap'", "nodes.imager.imaging.background: there is no"),
         (CHAIN + "imaging.min_range_m = 9", "nodes.imager: The range gate"),
         (CHAIN + "input = 'key@host'", "not a gateway's address"),
+        (CHAIN + "[nodes.denoiser]\nmodel = 'nope.npz'", "nodes.denoiser.model: There is no model"),
         ("[nodes.denoiser]", "no node publishes the image"),
         ("[nodes.sim]\nrate_hz = -1", "nodes.sim.rate_hz: Expected `float` >= 0.01"),
         ("[nodes.sim]\nrate_hz = nan", "nodes.sim.rate_hz"),

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from clearecho.hw.sim.motion import Routine, Stay, Walk
 from clearecho.hw.sim.scenes import SCENES, Body, Person, Scene
+from clearecho.hw.sim.simulator import Simulator
+from clearecho.stream.arrays import WALABOT
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
 from support import peak, simulated
@@ -54,8 +57,16 @@ def test_the_ghost_goes_while_someone_else_stays_at_its_range():
     assert late[:, :10].max() < 0.45 * late[:, 20:].max()
 
 
-@pytest.mark.parametrize("drift", [1, 5])
-def test_an_empty_room_stays_dark_through_drift(drift):
-    _, brightness, _, _ = watch(Scene(drift=drift), 600)
+@pytest.mark.parametrize("scene", [Scene(), Scene(drift=5), Scene(jitter=1, furniture=40)])
+def test_an_empty_room_stays_dark_through_drift_and_jitter(scene):
+    _, brightness, _, _ = watch(scene, 600)
     assert brightness.max() < 0.45
     assert np.median(brightness) < 0.25
+
+
+def test_a_jitter_of_the_coupling_alone_is_not_laid_on_the_furniture():
+    imager, rng = Imager(ImagingSettings()), np.random.default_rng(0)
+    coupling = Simulator(Scene(furniture=0, noise_rms=0), WALABOT).sweep(0).tones
+    for raw in simulated(100, RATE_HZ, Scene(furniture=40)):
+        shaken = raw.tones + coupling * np.complex64(0.02j * rng.normal())
+        assert imager.process(replace(raw, tones=shaken)).image.max() < 0.45

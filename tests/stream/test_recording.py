@@ -18,7 +18,7 @@ from clearecho.stream.recording.scan import Damage, Entry, Scanner
 from clearecho.stream.recording.segments import LiveRecording
 from clearecho.stream.recording.settings import RecordingSettings
 from clearecho.stream.recording.survey import survey
-from support import record
+from support import record, simulated
 
 SMALL = replace(WALABOT, pairs=WALABOT.pairs[:2])
 COUNT = 60
@@ -194,3 +194,23 @@ def test_what_is_no_recording_is_refused(tmp_path):
             assert [type(entry) for entry in scanner.entries()] == [Damage]
         with pytest.raises(UserError, match="no whole frame"):
             open_recording(tmp_path / "x.mcap")
+
+
+def test_simulated_frames_are_not_added_to_live_ones(tmp_path):
+    folder = live(tmp_path / "rec", frames(2))
+    with pytest.raises(UserError, match="holds live frames"):
+        live(folder, simulated(1))
+    record(folder / "00000001.mcap", simulated(1))
+    assert survey(open_recording(folder)).origin == "live and simulated"
+
+
+def test_a_restarted_recorders_parts_open_as_one_with_the_gap_between(tmp_path):
+    path, all_frames = tmp_path / "one.mcap", list(frames(20))
+    for part, resume in ((all_frames[:5], False), (all_frames[8:], True)):
+        with LiveRecording(path, RecordingSettings(), resume=resume) as recording:
+            for frame in part:
+                recording.write(frame)
+    assert sequences(path) == [*range(5), *range(8, 20)]
+    assert [gap.frames for gap in survey(open_recording(path)).gaps] == [3]
+    later = replace(all_frames[0].header, wall_ns=all_frames[0].header.wall_ns + 10**11)
+    assert sequences(live(path, [replace(all_frames[0], header=later)], force=True)) == [0]
