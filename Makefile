@@ -16,7 +16,7 @@ lint: .venv/.with-viewer+lab+monitor+dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.with-bench
+bench: .venv/.with-viewer+bench
 	$(BIN)/python -m bench
 
 soak: .venv/.with-bench

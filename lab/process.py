@@ -1,6 +1,6 @@
 """The live chain's algorithms, run over files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -58,11 +58,16 @@ def process_recording(
 ) -> int:
     """Write a .npz with a row for each of the recording's frames. Returns their number."""
     recording = open_recording(path)
-    results = iter(
-        progress(
-            run_chain(recording, imaging, model, controls), "Processing", recording.count_hint()
-        )
+    results = run_chain(recording, imaging, model, controls)
+    return write_results(
+        path, progress(results, "Processing", recording.count_hint()), file, scratch
     )
+
+
+def write_results(
+    path: Path, results: Iterable[tuple[Denoised, Tracks]], file: IO[bytes], scratch: Path
+) -> int:
+    results = iter(results)
     first, first_tracks = next(results)
     count = 0
     fixed: dict[str, ArrayLike] = {"range_m": first.range_m, "origin": first.header.origin}

@@ -15,6 +15,7 @@ COMMANDS = {
     "view": "node:view",
     "import": "importing:import_files",
     "process": "process:process",
+    "export": "export:export",
     "denoise": "denoise:denoise",
     "doctor": "doctor:doctor",
     "calibrate": "calibrate:calibrate",

@@ -1,5 +1,6 @@
-"""One line in the terminal about the end of the chain. It also measures the whole latency."""
+"""The end of the chain, in the terminal or in a log. It also measures the whole latency."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ ECHO_LEVEL = 0.5  # a dimmer peak may be noise
 
 
 def run(_: Summary, node: Node) -> None:
-    on_terminal = sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     period_s = TERMINAL_PERIOD_S if on_terminal else LOG_PERIOD_S
     last: Denoised | None = None
     shown_s = first_s = time.monotonic()
@@ -28,27 +29,29 @@ def run(_: Summary, node: Node) -> None:
                 last = frame
             if last and time.monotonic() - shown_s >= period_s:
                 shown_s = time.monotonic()
-                show(_line(last, node.report))
+                stale = last.header.age_s > STALE_S + node.report.period_s
+                show(_line(last, node.report, stale), last, stale)
                 if not on_terminal and shown_s - first_s > LAST_LOG_PERIOD_S:
                     period_s = LAST_LOG_PERIOD_S  # a log of months must stay small
 
 
 @contextmanager
-def _display(on_terminal: bool) -> Iterator[Callable[[str], None]]:
+def _display(on_terminal: bool) -> Iterator[Callable[[str, Denoised, bool], None]]:
     if not on_terminal:
-        yield lambda line: print(line, file=sys.stderr)
+        yield lambda line, *_: print(line, file=sys.stderr)
         return
-    from rich.console import Console
-    from rich.live import Live
+    from clearecho.nodes.terminal import Terminal
 
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    with Live("Starting…", console=console, auto_refresh=False, transient=True) as live:
-        yield lambda line: live.update(line, refresh=True)
+    terminal = Terminal()
+    try:
+        yield terminal.show
+    finally:
+        terminal.clear()
 
 
-def _line(frame: Denoised, report: Report) -> str:
+def _line(frame: Denoised, report: Report, stale: bool) -> str:
     header = frame.header
-    if header.age_s > STALE_S + report.period_s:
+    if stale:
         return f"NO FRAMES for {header.age_s:.0f} s | was {header.label}"
     latency = [f"{report.latency_ms[0]:.2f} ms"] if report.latency_ms else []
     timing = [f"{header.time_s:.1f} s", f"{report.rate_hz:.0f} Hz", *latency]

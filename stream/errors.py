@@ -28,7 +28,7 @@ def needs_extra(extra: str) -> Iterator[None]:
 @contextmanager
 def reporting(program: str) -> Iterator[None]:
     """Around a whole program: log to stderr, and end on a user's error with its message."""
-    clear_line = "\r\x1b[K" * sys.stderr.isatty()  # another process may have a live line there
+    clear_line = "\r\x1b[J" * sys.stderr.isatty()  # another process may have a live view there
     logging.basicConfig(format=f"{clear_line}{program}: %(message)s")
     log.setLevel(logging.INFO)
     try:

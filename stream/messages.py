@@ -51,10 +51,15 @@ class Header(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timed: bool = True  # False if it came from another host whose clock is not known well enough
 
     @property
+    def kind(self) -> str:
+        """The origin, as a file must put it: what was live when it was taken is so no more."""
+        return "recorded" if self.origin == "live" else self.origin
+
+    @property
     def label(self) -> str:
         """What every display shows, so that nothing else passes for live data."""
         if self.source == "replay":
-            return f"REPLAY of {'recorded' if self.origin == 'live' else self.origin} data"
+            return f"REPLAY of {self.kind} data"
         return self.source.upper()
 
     @property

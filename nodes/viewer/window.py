@@ -127,7 +127,8 @@ class Window(QWidget):
         if watch.status:
             return "The replay is paused" if watch.playback and watch.playback.paused else "Waiting"
         if watch.connect:
-            return f"No answer from {watch.connect.partition('@')[2]}. Is your key allowed there?"
+            host = watch.connect.partition("@")[2]
+            return f"Nothing from {host}. Is its chain running, and your key allowed there?"
         return f"Start `clearecho run` on the bus {watch.bus!r}, or drop a recording here"
 
     def _footnote(self) -> str:
