@@ -18,7 +18,7 @@ class Layout(Struct, kw_only=True):
     docks: bytes = b""
 
 
-def _path() -> Path:
+def layout_file() -> Path:
     return Path(
         os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "clearecho", "viewer.json"
     )
@@ -26,18 +26,18 @@ def _path() -> Path:
 
 def load_layout() -> Layout:
     try:
-        return msgspec.json.decode(_path().read_bytes(), type=Layout)
+        return msgspec.json.decode(layout_file().read_bytes(), type=Layout)
     except FileNotFoundError:
         pass
     except (OSError, ValueError, RecursionError) as error:
-        log.warning("Using the default layout, as %s can't be read: %s", _path(), error)
+        log.warning("Using the default layout, as %s can't be read: %s", layout_file(), error)
     return Layout()
 
 
 def save_layout(layout: Layout) -> None:
     try:
-        _path().parent.mkdir(parents=True, exist_ok=True)
-        with new_file(_path(), force=True) as file:
+        layout_file().parent.mkdir(parents=True, exist_ok=True)
+        with new_file(layout_file(), force=True) as file:
             file.write(msgspec.json.encode(layout))
     except (OSError, UserError) as error:
         log.warning("The layout is not remembered: %s", error)

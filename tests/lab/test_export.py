@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from PIL import Image, ImageSequence
 
 from clearecho.hw.sim.scenes import SCENES
-from clearecho.launch.cli import cli
 from clearecho.lab.export import picture
+from clearecho.launch.cli import cli
 from clearecho.stream.arrays import WALABOT
 from clearecho.stream.errors import UserError
 from support import CLEARECHO, clearecho, record, refused, simulated

@@ -13,7 +13,8 @@ import pytest
 
 from clearecho.nodes.terminal import GAP, SIDE, UPPER_HALF
 from clearecho.stream.bus.publisher import Publisher
-from support import CLEARECHO, clearecho, spot
+from spots import spot
+from support import CLEARECHO, clearecho
 
 START = (
     "from clearecho.nodes import protocol, settings, start;"
@@ -65,7 +66,7 @@ def send(frame):
 @pytest.mark.parametrize("source", ["live", "simulated", "replay"])
 def test_both_images_are_drawn_under_what_they_are(terminal, source):
     screen, until = terminal(80)
-    send(lambda: spot(source, age_s=-60))  # so that it is fresh however slow the machine
+    send(lambda: spot(source))
     until("echo at 2.00 m")
     assert screen.display[0].startswith(source.upper())
     for left, angles_deg in ((0, (-15, 30)), (SIDE + len(GAP), (21, -24))):
@@ -89,7 +90,7 @@ def test_old_images_are_grey(terminal):
 )
 def test_a_terminal_that_cannot_show_them_gets_the_line_alone(terminal, columns, env):
     screen, until = terminal(columns, **env)
-    send(lambda: spot("simulated", age_s=-60))
+    send(lambda: spot("simulated"))
     until("SIMULATED")
     assert not "".join(screen.display[1:]).strip()
 

@@ -39,18 +39,18 @@ class TopView(Panel):
     def forget(self) -> None:
         self._tracks: Tracks | None = None
         self._truth: Truth | None = None
-        self._excuse = ""
+        self._imaged = False
+        self._run_id: str | None = None  # of the trails
         self.trails: dict[int, deque[tuple[float, float, float]]] = {}  # of time, x and z
 
     def take(self, moment: Moment) -> None:
         self._reach(max(float(moment.frame.range_m[-1]), 0.1))
-        last, tracks = self._tracks, moment.beside.get("tracks")
-        self._tracks, self._truth = tracks, moment.beside.get("truth")
-        self._excuse = "No tracks. Run the chain with --track." if tracks is None else ""
-        if tracks is None or (last and last.header.run_id != tracks.header.run_id):
-            self.trails = {}
-        if tracks is None:
+        self._tracks = tracks = moment.beside.get("tracks")
+        self._truth, self._imaged = moment.beside.get("truth"), True
+        if tracks is None:  # they may come just after the frame
             return
+        if tracks.header.run_id != self._run_id:
+            self._run_id, self.trails = tracks.header.run_id, {}
         time_s = tracks.header.time_s
         self.trails = {track.id: self.trails.get(track.id, deque()) for track in tracks.tracks}
         for track in tracks.tracks:
@@ -77,8 +77,10 @@ class TopView(Panel):
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for x_m, _, z_m in self._truth.people_m.tolist() if self._truth else ():
             painter.drawEllipse(plot.point(x_m, z_m), 2 * DOT_PX, 2 * DOT_PX)
-        if self._excuse and not plot.notice:
-            paint_words(painter, self._excuse)
+        if self._imaged and self._run_id is None and not plot.notice:
+            paint_words(painter, "No tracks. Run the chain with --track.")
+        elif self._tracks and self._tracks.blind and not plot.notice:
+            paint_words(painter, "The tracker can't see now.")
 
     def _floor_plan(self) -> QPixmap:
         """The field of view, with a ring for each metre. It is kept until the size changes."""
