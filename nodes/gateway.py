@@ -14,10 +14,11 @@ from zmq.auth.thread import ThreadAuthenticator
 from clearecho.nodes.loop import WAKE_S, Node
 from clearecho.nodes.settings import Gateway
 from clearecho.stream.bus import keys
+from clearecho.stream.bus.address import is_served
 from clearecho.stream.bus.local import LocalLink
 from clearecho.stream.bus.remote import SILENCE_S
-from clearecho.stream.bus.requests import MAX_COMMAND_BYTES, REMOTE_QUEUE, request
-from clearecho.stream.control import Command, GetStatus, Reply, Watch
+from clearecho.stream.bus.requests import CONTROL, MAX_COMMAND_BYTES, REMOTE_QUEUE, request
+from clearecho.stream.control import Command, GetStatus, Reply, Status, Watch
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.messages import TOPICS
 
@@ -107,7 +108,7 @@ class _Server:
             if isinstance(command, Watch):
                 reply = self._watch(peer.bytes, command)
             elif right == "control" or isinstance(command, GetStatus):
-                status = request(command, bus=self._node.wiring.bus)
+                status = self._ask(command)
                 reply = Reply(status=replace(status, may_control=right == "control"))
             else:
                 raise UserError(
@@ -120,10 +121,16 @@ class _Server:
             reply = Reply(error=str(error))
         self._socket.send_multipart((peer.bytes, msgspec.msgpack.encode(reply)))
 
+    def _ask(self, command: Command) -> Status:
+        bus = self._node.wiring.bus
+        if not is_served(bus, CONTROL):  # waiting for it would hold up everyone's frames
+            raise UserError("The nodes on that host were started alone: no supervisor runs there.")
+        return request(command, bus=bus)
+
     def _watch(self, peer: bytes, watch: Watch) -> Reply:
         clock_ns = watch.sent_ns, time.monotonic_ns()
         if watch.sensor not in self._buses:
-            status = request(GetStatus(sensor=watch.sensor), bus=self._node.wiring.bus)
+            status = self._ask(GetStatus(sensor=watch.sensor))
             self._buses |= {sensor.name: sensor.bus for sensor in status.sensors}
         if watch.topic not in TOPICS:
             raise UserError(f"There is no topic {watch.topic!r}.")

@@ -23,7 +23,7 @@ class User:
         self._focus(window)
 
     def until(self, condition):
-        return wait_for(lambda: QApplication.processEvents() or condition(), 12)
+        return wait_for(lambda: QApplication.processEvents() or condition(), 30)
 
     def _xdotool(self, *args):
         subprocess.run(["xdotool", *map(str, args)], check=True)

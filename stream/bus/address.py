@@ -1,8 +1,10 @@
 """Where a bus lives: unix sockets in a folder that only its owner can enter."""
 
+import errno
 import fcntl
 import os
 import re
+import socket
 import stat
 import tempfile
 from pathlib import Path
@@ -38,6 +40,13 @@ def endpoint(bus: str, topic: str) -> str:
     if len(os.fsencode(path)) > MAX_SOCKET_PATH:
         raise UserError(f"{path} is too long for a socket. Set XDG_RUNTIME_DIR to a shorter path.")
     return f"ipc://{path}"
+
+
+def is_served(bus: str, topic: str) -> bool:
+    """Whether a process listens there now. ZeroMQ never says: it would go on trying."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(runtime_file(bus, topic))) in (0, errno.EAGAIN)
 
 
 def try_lock(bus: str, name: str) -> IO[bytes] | None:

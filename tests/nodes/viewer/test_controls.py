@@ -2,7 +2,6 @@
 
 import runpy
 import signal
-import socket
 
 import numpy as np
 import psutil
@@ -17,6 +16,7 @@ from spots import spot
 from support import (
     ROOT,
     clearecho,
+    free_port,
     node_of,
     peak,
     random_model,
@@ -34,12 +34,6 @@ SIM = ("run", "--source", "sim", "--headless", "--track", "--scene", "still")
 def walk(tmp_path_factory):
     path = tmp_path_factory.mktemp("viewer") / "a walk.mcap"
     return record(path, simulated(81, rate_hz=10, scene=SCENES["quiet"]))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_every_control_steers_a_live_chain(look, start, tmp_path):
@@ -202,7 +196,7 @@ def test_a_gateway_with_no_supervisor_is_not_held_up_by_the_window(show, look, s
 def test_the_real_walk_shows_denoised_by_a_model_trained_on_real_images(look, start, tmp_path):
     people = runpy.run_path(shared("tools/people_pairs.py"))
     images = np.load(shared("data/walabot_people/frontal.npz"))
-    clean = people["clean_images"](images["frontal"][images["recording"] % 5 > 0])[::4]
+    clean = people["clean_images"](images["frontal"][images["recording"] % 5 > 0])[::12]
     np.savez(tmp_path / "pairs.npz", clean=clean, noisy=people["clutter"](clean, 0, 10, 0))
     model, walk = tmp_path / "people.npz", tmp_path / "walk.mcap"
     quickly = ("--method", "dae", "--hidden", 60, "--epochs", 3, "--array", "vendor")

@@ -11,9 +11,7 @@ import pytest
 
 from clearecho.stream import subscribe
 from clearecho.stream.bus import QUEUE_MESSAGES
-from clearecho.stream.bus.requests import request
-from clearecho.stream.control import GetStatus
-from support import CLEARECHO, node_of, record, refused, simulated, wait_for
+from support import CLEARECHO, node_of, node_status, record, refused, simulated, status, wait_for
 
 
 def window_of(process, title):
@@ -45,7 +43,7 @@ def test_frozen_killed_and_closed_viewers_never_hold_up_the_source(display, star
     past_every_queue = next(frames).header.sequence + 3 * QUEUE_MESSAGES
     assert any(frame.header.sequence > past_every_queue for frame in frames)
     frozen.kill()
-    wait_for(lambda: not any(n.type == "viewer" and n.pid for n in request(GetStatus()).nodes))
+    wait_for(lambda: not node_status("viewer").pid)
     chain.send_signal(signal.SIGINT)
     figures = json.loads(chain.communicate()[0])
     assert chain.returncode == 0
@@ -55,7 +53,7 @@ def test_frozen_killed_and_closed_viewers_never_hold_up_the_source(display, star
 def test_a_replay_holds_at_its_end_and_ends_with_its_window(display, start, tmp_path):
     replay = start("replay", record(tmp_path / "short.mcap", simulated(3)))
     window = window_of(node_of(replay, "viewer"), "^REPLAY of simulated data")
-    wait_for(lambda: (playback := request(GetStatus()).sensors[0].playback) and playback.paused)
+    wait_for(lambda: (playback := wait_for(status).sensors[0].playback) and playback.paused)
     press(window, "ctrl+q")
     assert replay.wait() == 0
 
@@ -67,7 +65,8 @@ def test_an_opened_recording_ends_with_a_killed_viewer(tmp_path):
     )
     command = [sys.executable, "-Pc", opener, record(tmp_path / "short.mcap", simulated(3))]
     with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as viewer:
-        request(GetStatus(), bus=viewer.stdout.readline().strip(), timeout_s=30)
+        bus = viewer.stdout.readline().strip()
+        wait_for(lambda: status(bus=bus))
         family = viewer.children(recursive=True)
         assert len(family) == 5
         viewer.kill()
