@@ -21,7 +21,7 @@ import pyqtgraph as pg  # isort: skip  (after PySide6, so that it picks that bin
 Span = tuple[float, float]
 Pixels = NDArray[np.uint32]  # 0xffRRGGBB, which Qt scales to the screen with no conversion
 
-LEFT_LINES, BOTTOM_LINES, MARGIN_PX = 3.0, 2.4, 8  # around the canvas; the first two in text lines
+LEFT_LINES, BOTTOM_LINES, MARGIN_PX = 3.0, 2.2, 7  # around the canvas; the first two in text lines
 VEIL = QColor(70, 74, 82, 215)
 
 
@@ -77,12 +77,12 @@ class Plot(QWidget):
 
     def _place(self) -> None:
         width = room_x = self.width() - self._left_px - 3 * MARGIN_PX
-        height = room_y = self.height() - self._bottom_px - MARGIN_PX
+        height = room_y = self.height() - self._bottom_px - 2 * MARGIN_PX
         if self._to_scale:
             shape = (self.x_span[1] - self.x_span[0]) / (self.y_span[1] - self.y_span[0])
             width, height = min(width, round(height * shape)), min(height, round(width / shape))
         left, top = (room_x - width) // 2 + MARGIN_PX, (room_y - height) // 2 + MARGIN_PX
-        right, bottom = room_x - width - left + 3 * MARGIN_PX, room_y - height - top + MARGIN_PX
+        right, bottom = room_x - width - left + 3 * MARGIN_PX, room_y - height - top + 2 * MARGIN_PX
         self._item.layout.setContentsMargins(left, top, right, bottom)
         self.canvas.setGeometry(left + self._left_px, top, width, height)
 

@@ -1,10 +1,14 @@
 """The strip that says what the frames are, and how the chain is doing."""
 
+import time
+
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from clearecho.nodes.viewer.theme import ALARM, GREY, plain_label
 from clearecho.nodes.viewer.watch import Watch
 from clearecho.stream.colours import SOURCE_COLOURS
+
+SILENT_S = 1.0
 
 
 class Strip(QWidget):
@@ -33,7 +37,9 @@ class Strip(QWidget):
         _set(self.figures, figures, colour)
 
         unwell = [node for node in nodes if node.state not in ("running", "finished")]
-        if unwell:
+        if nodes and time.monotonic() - watch.line.heard_s > SILENT_S:
+            _set(self.health, "supervisor silent", GREY)
+        elif unwell:
             node, more = unwell[0], len(unwell) - 1
             health = f"{node.name}: {node.state}" + f" (and {more} more)" * bool(more)
             _set(self.health, health, GREY if node.state == "starting" else ALARM)
@@ -53,7 +59,7 @@ class Strip(QWidget):
 def _figures(watch: Watch) -> str:
     assert watch.feed.moment
     frame, playback = watch.feed.moment.frame, watch.playback
-    parts = [sensor.name if (sensor := watch.sensor) else frame.header.sensor]
+    parts = [frame.header.sensor]
     if playback and playback.paused:
         parts.append("paused")
     else:

@@ -14,6 +14,7 @@ QToolBar {{ border: none; spacing: 3px; padding: 2px 4px; }}
 QToolButton {{ padding: 3px 6px; border-radius: 3px; }}
 QToolButton:hover {{ background: {GREY}; }}
 QToolButton:checked {{ background: #3b5f9b; }}
+QToolButton#qt_toolbar_ext_button {{ background: {FAINT}; padding: 0; }}
 QToolButton::menu-indicator {{ image: none; }}
 """
 

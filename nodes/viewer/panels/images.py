@@ -18,6 +18,7 @@ from clearecho.stream.messages import ANGLES_DEG, Floats
 
 NAMES = ("Image", "Denoised", "Truth")
 EDGE_DEG = float(ANGLES_DEG[-1] + (ANGLES_DEG[1] - ANGLES_DEG[0]) / 2)
+AXIS_ROOM_PX = 30
 _LEVEL_PIXELS = packed(LEVELS)
 _RANGE_PIXELS = packed((RANGES[:, None] * np.linspace(0, 1, 256)[:, None]).astype(np.uint8))
 
@@ -38,6 +39,13 @@ class Images(Panel):
         self.plots[-1].hide()
         self.bar = ColourBar(self.plots[0])
         self.row.addWidget(self.bar)
+        self.setMinimumWidth(self.minimumSizeHint().width())  # which the margins must not raise
+
+    def resizeEvent(self, _: object = None) -> None:
+        """Keep the images together in the middle, where the eye can compare them."""
+        shown = sum(not plot.isHidden() for plot in self.plots)
+        spare_px = self.width() - self.bar.width() - shown * (self.height() + AXIS_ROOM_PX)
+        self.row.setContentsMargins(max(0, spare_px // 2), 0, max(0, spare_px // 2), 0)
 
     def suits(self, moment: Moment) -> bool:
         return moment.frame.image is not None
@@ -57,6 +65,7 @@ class Images(Panel):
         self._excuses = {"Denoised": f"Not denoised: {frame.note}"}
         if self.plots[-1].isHidden() == (frame.header.source == "simulated"):
             self.plots[-1].setVisible(frame.header.source == "simulated")
+            self.resizeEvent()
 
         range_m = frame.range_m
         near_m, far_m = frame.header.controls.gate_m or (0, np.inf)

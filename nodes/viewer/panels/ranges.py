@@ -44,7 +44,7 @@ class Profile(Panel):
     def __init__(self, look: Layout) -> None:
         super().__init__(look)
         self._plot = self.add(Plot("range (m)", "echo (dB)", self._paint))
-        self._pen = QPen(QColor(ACCENT), 0)  # a hairline is many times faster than any other
+        self._pen = QPen(QColor(ACCENT), 1)  # Qt has a fast path for lines of one pixel
         self.forget()
 
     def forget(self) -> None:
@@ -113,7 +113,7 @@ class Waterfall(Panel):
             self.bar.set_scale(LEVELS, (top_db - SPAN_DB, top_db), "echo (dB)")
         else:
             share = self._echoes[-fresh:] / np.float32(10 ** (top_db / 20))
-            self.bar.set_scale(LEVELS, (0, 1), f"amplitude (1 is {top_db} dB)")
+            self.bar.set_scale(LEVELS, (0, 1), "amplitude")
         self._pixels[::-1, -fresh:] = _PIXELS.take(shades(share)).T
 
     def _scroll(self, header: Header, last: Header) -> int:

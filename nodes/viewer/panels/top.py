@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
+from PySide6.QtGui import QColor, QPainter, QPixmap
 
 from clearecho.nodes.viewer.feed import Moment
 from clearecho.nodes.viewer.layout import Layout
@@ -39,16 +39,20 @@ class TopView(Panel):
     def forget(self) -> None:
         self._tracks: Tracks | None = None
         self._truth: Truth | None = None
-        self._imaged = False
+        self._excuse = ""  # why an empty room does not mean that nobody is there
         self._run_id: str | None = None  # of the trails
         self.trails: dict[int, deque[tuple[float, float, float]]] = {}  # of time, x and z
 
     def take(self, moment: Moment) -> None:
         self._reach(max(float(moment.frame.range_m[-1]), 0.1))
         self._tracks = tracks = moment.beside.get("tracks")
-        self._truth, self._imaged = moment.beside.get("truth"), True
-        if tracks is None:  # they may come just after the frame
+        self._truth = moment.beside.get("truth")
+        if tracks is None:
+            if self._run_id is None:  # else they may come just after the frame
+                self._excuse = "No tracks. Run the chain with --track."
             return
+        blindness = "Learning the background" if moment.frame.learning else "No tracks in this data"
+        self._excuse = blindness if tracks.blind else ""
         if tracks.header.run_id != self._run_id:
             self._run_id, self.trails = tracks.header.run_id, {}
         time_s = tracks.header.time_s
@@ -67,20 +71,18 @@ class TopView(Panel):
         for track in self._tracks.tracks if self._tracks else ():
             colour, (x_m, _, z_m) = QColor(COLOURS[track.id % len(COLOURS)]), track.position_m
             _, across_m, ahead_m = zip(*self.trails[track.id], (0, x_m, z_m), strict=True)
-            painter.setPen(QPen(colour, 0))
+            painter.setPen(colour)
             painter.drawPolyline(plot.polyline(across_m, ahead_m))
             painter.setBrush(colour)
             place = plot.point(x_m, z_m)
             painter.drawEllipse(place, DOT_PX, DOT_PX)
             painter.drawText(place + QPointF(2 * DOT_PX, -DOT_PX), str(track.id))
-        painter.setPen(QPen(QColor(TEXT), 0))
+        painter.setPen(TEXT)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for x_m, _, z_m in self._truth.people_m.tolist() if self._truth else ():
             painter.drawEllipse(plot.point(x_m, z_m), 2 * DOT_PX, 2 * DOT_PX)
-        if self._imaged and self._run_id is None and not plot.notice:
-            paint_words(painter, "No tracks. Run the chain with --track.")
-        elif self._tracks and self._tracks.blind and not plot.notice:
-            paint_words(painter, "The tracker can't see now.")
+        if self._excuse and not plot.notice:
+            paint_words(painter, self._excuse)
 
     def _floor_plan(self) -> QPixmap:
         """The field of view, with a ring for each metre. It is kept until the size changes."""
