@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench soak models
+.PHONY: run test lint bench soak models demo
 
 run: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim
@@ -24,6 +24,10 @@ soak: .venv/.with-bench
 
 models: .venv/.with-lab
 	$(BIN)/python -m clearecho.lab.recipe
+
+demo: .venv/.with-viewer
+	$(BIN)/clearecho run --source sim --headless --speed max --frames 150 --record .venv/demo.mcap --force
+	$(BIN)/clearecho export .venv/demo.mcap -o docs/demo.gif --start 1.8 --end 4.8 --force
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
