@@ -1,5 +1,6 @@
 """Starts Qt, and refreshes the window in step with the screen."""
 
+import logging
 import os
 import time
 
@@ -23,6 +24,16 @@ def _on_qt_message(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
     log.debug("Qt: %s", text)
 
 
+class _NoRepeats(logging.Filter):
+    """Each topic has its own link to a gateway, and all of them complain alike."""
+
+    last = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        last, self.last = self.last, record.getMessage()
+        return self.last != last
+
+
 def start_qt() -> QApplication:
     qInstallMessageHandler(_on_qt_message)
     app = QApplication(["clearecho"])
@@ -39,6 +50,7 @@ def refresh_timer(window: Window) -> QTimer:
 
 
 def show(settings: Viewer, node: Node) -> None:
+    log.addFilter(_NoRepeats())
     app = start_qt()
     window = Window(node.wiring.bus, settings.connect)
 

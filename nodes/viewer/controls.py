@@ -60,7 +60,8 @@ class ControlBar(QToolBar):
         self._sensor_slot.setVisible(len(names) > 1)
         for action in (*self._steering, *self.models.actions()):
             action.setEnabled(watch.may_control)
-        self.record.setChecked(bool(sensor and sensor.recording))
+        starting = any((n.type, n.state) == ("recorder", "starting") for n in watch.nodes)
+        self.record.setChecked(bool(sensor and sensor.recording) or starting)
         if sensor:
             self.sensors.setCurrentText(sensor.name)
         if moment and not any(box.hasFocus() for box in self.gate):

@@ -8,7 +8,7 @@ from clearecho.stream.bus.requests import request
 from clearecho.stream.control import Command, GetStatus, Seek, Status
 from clearecho.stream.errors import UserError
 
-ASK_S = 0.25
+ASK_S, ASK_AFTER_COMMAND_S = 0.25, 0.06  # a command is answered before the node has obeyed it
 
 
 class Line:
@@ -45,4 +45,4 @@ class Line:
                 else:
                     self.refusals.append(str(error))
             if not commands:
-                self._wake.wait(ASK_S)
+                self._wake.wait(ASK_S if isinstance(command, GetStatus) else ASK_AFTER_COMMAND_S)
