@@ -1,6 +1,6 @@
 """The live chain's algorithms, run over files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -9,11 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
+from clearecho.lab.executor import Executor, Job, workspace
 from clearecho.stream.control import Controls
 from clearecho.stream.denoising.model import Model
 from clearecho.stream.denoising.swapping import SwappingDenoiser
 from clearecho.stream.errors import UserError, log
-from clearecho.stream.files import write_npy_header, write_npz_blocks
+from clearecho.stream.files import check_output, write_npy_header, write_npz_blocks
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import ANGLES_DEG, NO_CONTROLS, Denoised, Snapshot, Tracks
@@ -98,6 +99,48 @@ def write_results(
 
     write_npz_blocks(file, fixed, rows(), scratch)
     return count
+
+
+def process_many(
+    outputs: Mapping[Path, Path],
+    imaging: ImagingSettings,
+    model: str | None,
+    controls: Controls,
+    executor: Executor,
+    *,
+    force: bool,
+) -> None:
+    """Write each output from its recording. None appears until all are done."""
+    # A worker may be in any folder, so every path is made whole.
+    background, calibration = (
+        p and p.absolute() for p in (imaging.background, imaging.calibration)
+    )
+    imaging = replace(imaging, background=background, calibration=calibration)
+    named = Path(model).absolute() if model and Path(model).is_file() else model
+    first, *others = outputs
+    with workspace(first.parent / "process" if others else first) as folder:
+        jobs = [
+            Job.of(
+                folder, _process, path.absolute(), imaging, named, controls, str(output.absolute())
+            )
+            for output, path in outputs.items()
+        ]
+        for output, done in zip(outputs, executor.run(jobs, "Processing"), strict=True):
+            check_output(output, force=force)
+            done.replace(output)
+
+
+def _process(
+    file: IO[bytes],
+    path: Path,
+    imaging: ImagingSettings,
+    named: Path | str | None,
+    controls: Controls,
+    output: str,
+) -> None:
+    model = str(named) if named else None
+    controls = replace(controls, model=model)
+    process_recording(path, file, imaging, model, controls, scratch=Path(output).parent)
 
 
 def _layout(frame: Denoised) -> object:

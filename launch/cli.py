@@ -17,6 +17,8 @@ COMMANDS = {
     "process": "process:process",
     "export": "export:export",
     "denoise": "denoise:denoise",
+    "signature": "signature:signature",
+    "walls": "walls:walls",
     "doctor": "doctor:doctor",
     "calibrate": "calibrate:calibrate",
     "train": "train:train",

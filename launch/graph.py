@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from clearecho.nodes.protocol import Wiring
 from clearecho.nodes.settings import (
+    Corner,
     Imager,
     NodeSettings,
     Python,
@@ -117,7 +118,7 @@ class Graph:
 
     def wiring(self, vertex: Vertex, bus: str) -> Wiring:
         root, source = vertex.root, vertex.root.settings
-        flat_out = isinstance(source, Sim | Replay) and source.speed is None
+        flat_out = isinstance(source, Sim | Corner | Replay) and source.speed is None
         shares_core = vertex.settings.in_line and not flat_out
         imagers = [one.settings for one in self.chain(root) if isinstance(one.settings, Imager)]
         return Wiring(

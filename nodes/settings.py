@@ -11,7 +11,9 @@ from clearecho.stream.bus import GATEWAY_PORT
 from clearecho.stream.control import Speed
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
+from clearecho.stream.signatures.settings import SignatureSettings
 
+_SignatureTopic = Literal["doppler", "range"]
 _Rate = Annotated[float, Meta(ge=0.01, le=100_000)]
 _Frames = Annotated[int, Meta(ge=1, le=10**15)] | None
 _Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -64,6 +66,14 @@ class Sim(Source, frozen=True, kw_only=True):
             raise ValueError(f"`scene` must be one of {', '.join(SCENES)}")
 
 
+class Corner(Source, frozen=True, kw_only=True):
+    in_line = True
+    snr_db: Annotated[float, Meta(ge=-40, le=100)] = 20.0
+    seed: Annotated[int, Meta(ge=0)] = 0
+    frames: _Frames = None
+    speed: Speed = 1.0
+
+
 class Replay(Source, frozen=True, kw_only=True):
     in_line = True
     recording: Path
@@ -79,10 +89,29 @@ class Imager(Receiver, frozen=True, kw_only=True):
     imaging: ImagingSettings = ImagingSettings()
 
 
+class Signature(Receiver, frozen=True, kw_only=True):
+    takes = "raw"
+    vital = True
+    kind: _SignatureTopic
+    picture: SignatureSettings = SignatureSettings()
+
+    @property
+    def gives(self) -> str:  # type: ignore[override]
+        return self.kind
+
+
 class Denoiser(Receiver, frozen=True, kw_only=True):
-    takes, gives = "image", "denoised"
     vital = in_line = True
+    topic: Literal["image", _SignatureTopic] = "image"
     model: str | None = None
+
+    @property
+    def takes(self) -> str:  # type: ignore[override]
+        return self.topic
+
+    @property
+    def gives(self) -> str:  # type: ignore[override]
+        return "denoised" if self.topic == "image" else self.topic
 
 
 class Tracker(Receiver, frozen=True, kw_only=True):
@@ -90,9 +119,13 @@ class Tracker(Receiver, frozen=True, kw_only=True):
 
 
 class Summary(Receiver, frozen=True, kw_only=True):
-    takes = "denoised"
     in_line = True
+    topic: Literal["denoised", _SignatureTopic] = "denoised"
     hang_s: Annotated[float, Meta(ge=1)] = 1e9  # a terminal may be paused for any time
+
+    @property
+    def takes(self) -> str:  # type: ignore[override]
+        return self.topic
 
 
 class Recorder(Receiver, frozen=True, kw_only=True):
@@ -145,4 +178,4 @@ class Metrics(NodeSettings, frozen=True, kw_only=True):
 
 AnyNode = (
     Walabot | Sim | Replay | Imager | Denoiser | Tracker | Summary | Recorder | Mqtt | Python
-) | (Viewer | Gateway | Metrics)
+) | (Corner | Signature | Viewer | Gateway | Metrics)

@@ -11,7 +11,7 @@ import numpy as np
 from clearecho.nodes.loop import Node
 from clearecho.nodes.protocol import Report
 from clearecho.nodes.settings import Summary
-from clearecho.stream.messages import ANGLES_DEG, Denoised
+from clearecho.stream.messages import ANGLES_DEG, Denoised, Signature
 
 STALE_S = 1.0
 TERMINAL_PERIOD_S, LOG_PERIOD_S, LAST_LOG_PERIOD_S = 0.25, 2.0, 60.0
@@ -21,7 +21,7 @@ ECHO_LEVEL = 0.5  # a dimmer peak may be noise
 def run(_: Summary, node: Node) -> None:
     on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     period_s = TERMINAL_PERIOD_S if on_terminal else LOG_PERIOD_S
-    last: Denoised | None = None
+    last: Denoised | Signature | None = None
     shown_s = first_s = time.monotonic()
     with _display(on_terminal) as show:
         for frame in node.frames(idle=True):
@@ -36,7 +36,7 @@ def run(_: Summary, node: Node) -> None:
 
 
 @contextmanager
-def _display(on_terminal: bool) -> Iterator[Callable[[str, Denoised, bool], None]]:
+def _display(on_terminal: bool) -> Iterator[Callable[[str, Denoised | Signature, bool], None]]:
     if not on_terminal:
         yield lambda line, *_: print(line, file=sys.stderr)
         return
@@ -49,7 +49,7 @@ def _display(on_terminal: bool) -> Iterator[Callable[[str, Denoised, bool], None
         terminal.clear()
 
 
-def _line(frame: Denoised, report: Report, stale: bool) -> str:
+def _line(frame: Denoised | Signature, report: Report, stale: bool) -> str:
     header = frame.header
     if stale:
         return f"NO FRAMES for {header.age_s:.0f} s | was {header.label}"
@@ -58,7 +58,11 @@ def _line(frame: Denoised, report: Report, stale: bool) -> str:
     return " | ".join([header.label, *timing, _strongest_echo(frame)])
 
 
-def _strongest_echo(frame: Denoised) -> str:
+def _strongest_echo(frame: Denoised | Signature) -> str:
+    if isinstance(frame, Signature):
+        newest = (frame.image if frame.denoised is None else frame.denoised)[:, -1]
+        unit = "Hz" if frame.axes.kind == "doppler" else "m"
+        return f"strongest echo at {frame.rows[newest.argmax()]:.2f} {unit}"
     if frame.learning:
         return "learning the background"
     if frame.image is None or frame.peak_range_m is None:

@@ -6,19 +6,25 @@ code is made beforehand, and one is sent only where the colour changes.
 
 import os
 import sys
+from functools import cache
 from itertools import groupby
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.color import Color, ColorSystem
 from rich.console import COLOR_SYSTEMS, Console
 
 from clearecho.stream.colours import LEVELS, SOURCE_COLOURS
-from clearecho.stream.messages import IMAGE_SIDE, Denoised, Floats
+from clearecho.stream.messages import Denoised, Floats, Signature
 
 SIDE, SHADES = 24, 16  # a character holds two pixels, one above the other
 UPPER_HALF, GAP = "▀", "  "
 PLAIN, CLEAR_LINE, CLEAR_BELOW = "\x1b[0m", "\x1b[K", "\x1b[J"
-_PICKED = np.linspace(0, IMAGE_SIDE - 1, SIDE).round().astype(int)
+
+
+@cache
+def _picked(size: int) -> NDArray[np.int64]:
+    return np.asarray(np.linspace(0, size - 1, SIDE).round(), np.int64)
 
 
 def _code(upper: Color, lower: Color, system: ColorSystem) -> str:
@@ -37,7 +43,7 @@ class Terminal:
                 colours = [Color.from_rgb(*rgb) for rgb in ramp.tolist()]
                 self._cells[stale] = [_code(a, b, self._system) for a in colours for b in colours]
 
-    def show(self, line: str, frame: Denoised, stale: bool) -> None:
+    def show(self, line: str, frame: Denoised | Signature, stale: bool) -> None:
         columns, rows = (size or 80 for size in os.get_terminal_size(sys.stderr.fileno()))
         lines = [line[: columns - 1]]  # a line that wrapped would put the cursor out
         if self._system and not stale:
@@ -54,7 +60,8 @@ class Terminal:
         sys.stderr.flush()
 
     def _blocks(self, image: Floats, stale: bool) -> list[str]:
-        small = image[_PICKED[::-1, None], _PICKED]
+        down, across = (_picked(size) for size in image.shape)
+        small = image[down[::-1, None], across]
         shades = (small.clip(0, 1) * (SHADES - 1) + 0.5).astype(int)
         codes = self._cells[stale]
         return [

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from clearecho.stream.arrays import RadarArray
+from clearecho.stream.arrays import LIGHT_M_PER_S, RadarArray
 from clearecho.stream.calibration import Calibration
 from clearecho.stream.control import Controls
 
@@ -20,6 +20,7 @@ NO_CONTROLS = Controls()
 
 Source = Literal["live", "simulated", "replay"]
 Origin = Literal["live", "simulated", "imported"]
+SignatureKind = Literal["doppler", "range"]
 Floats = NDArray[np.float32]
 Tones = NDArray[np.complex64]
 
@@ -102,6 +103,7 @@ class Raw(Frame, frozen=True, kw_only=True, omit_defaults=True):
 
     `tones` is (pairs, tones): the complex amplitude of each tone in the pair's trace. An echo
     at delay τ has the phase exp(−j2πfτ). They are as measured: the imager applies `calibration`.
+    A pair that is listed several times was swept that often, evenly over the frame's period.
     """
 
     array: RadarArray
@@ -213,6 +215,46 @@ class Denoised(Image, frozen=True, kw_only=True):
             _expect("denoised", self.denoised, np.float32, shape)
 
 
+class SignatureAxes(Struct, frozen=True, kw_only=True):
+    """Rows are Doppler shifts in hertz, positive when approaching, or ranges in metres."""
+
+    kind: SignatureKind
+    first: Annotated[float, Meta(ge=-1e30, le=1e30)]
+    step: _Positive
+    column_s: _Positive  # 0 until a second frame has shown the rate
+    carrier_hz: _Positive
+
+
+class Signature(Frame, frozen=True, kw_only=True, omit_defaults=True):
+    """The latest columns of a spectrogram or of range profiles. Each frame adds one, on the right.
+
+    `image` is (rows, columns) in 0..1, linear in decibels: 1 is `peak_db`, and 0 is `span_db` less.
+    """
+
+    axes: SignatureAxes
+    peak_db: Annotated[float, Meta(ge=-1e3, le=1e3)]
+    span_db: _Positive
+    image: Floats
+    denoised: Floats | None = None
+    note: Annotated[str, Meta(max_length=1024)] = ""  # the model's name, or why there is none
+
+    def __post_init__(self) -> None:
+        rows, columns = (*self.image.shape, 0, 0)[:2]
+        for image in (self.image, self.denoised):
+            if image is not None:
+                _expect("a signature", image, np.float32, (rows or 1, columns or 1))
+
+    @property
+    def rows(self) -> NDArray[np.float64]:
+        """Each row's Doppler shift or range."""
+        return self.axes.first + self.axes.step * np.arange(len(self.image), dtype=np.float64)
+
+    @property
+    def unambiguous_m_per_s(self) -> float:
+        """Of a spectrogram: anything faster shows at a wrong speed."""
+        return -self.axes.first * LIGHT_M_PER_S / (2 * self.axes.carrier_hz or 1)
+
+
 class Truth(Frame, frozen=True, kw_only=True):
     """What the simulator put in the room, as (n, 3) positions: no furniture, no ghosts."""
 
@@ -247,7 +289,7 @@ class End(Struct, frozen=True, tag=str.lower):
 
 
 Capture = Raw | Volume
-Message = Raw | Volume | Snapshot | Image | Denoised | Tracks | Truth | End
+Message = Raw | Volume | Snapshot | Image | Denoised | Signature | Tracks | Truth | End
 FrameT = TypeVar("FrameT", bound=Frame)
 
 TOPICS: dict[str, tuple[type[Frame], ...]] = {
@@ -256,4 +298,6 @@ TOPICS: dict[str, tuple[type[Frame], ...]] = {
     "image": (Image,),
     "denoised": (Denoised,),
     "tracks": (Tracks,),
+    "doppler": (Signature,),
+    "range": (Signature,),
 }

@@ -31,6 +31,7 @@ def private_bus(monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # tmp_path is too long for sockets
         monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
         monkeypatch.setenv("XDG_CONFIG_HOME", folder)  # where calibrations are kept
+        monkeypatch.setenv("CLEARECHO_CACHE", folder)
         for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
             monkeypatch.delenv(name, raising=False)
         yield

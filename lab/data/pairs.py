@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from clearecho.stream.errors import UserError
 from clearecho.stream.files import read_npz
-from clearecho.stream.messages import Aperture, Floats, Image
+from clearecho.stream.messages import Aperture, Floats, Image, SignatureAxes
 
 MAX_BYTES = 8 << 30
 MAX_PIXELS = 256 * 256
@@ -33,6 +34,7 @@ class Pairs:
     scale: NDArray[np.float64] | None = None
     time_s: NDArray[np.float64] | None = None
     aperture: Aperture | None = None
+    signature: SignatureAxes | None = None  # if they are not frontal images
 
     @classmethod
     def of_frames(cls, clean: Sequence[Any], noisy: Sequence[Image]) -> "Pairs":
@@ -132,7 +134,7 @@ def is_pairs_file(path: Path) -> bool:
 
 
 def read_pairs(path: Path, *, like: Pairs | None = None) -> Pairs:
-    """Read a pairs .npz: `clean` and `noisy`, and perhaps `sequence`.
+    """Read a pairs .npz: `clean` and `noisy`, and perhaps `sequence` and `signature`.
 
     Its images must have the size of those in `like`.
     """
@@ -155,7 +157,15 @@ def read_pairs(path: Path, *, like: Pairs | None = None) -> Pairs:
                 "Give each pair the number of its sequence, or leave it out."
             )
         sequence = np.cumsum(np.append(False, sequence[1:] != sequence[:-1]))
-    return Pairs(clean=clean, noisy=noisy, sequence=sequence)
+    return Pairs(clean=clean, noisy=noisy, sequence=sequence, signature=_read_axes(path))
+
+
+def _read_axes(path: Path) -> SignatureAxes | None:
+    text = read_npz(path, limit_bytes=MAX_BYTES, only="signature").get("signature")
+    try:
+        return None if text is None else msgspec.json.decode(str(text), type=SignatureAxes)
+    except msgspec.DecodeError as error:
+        raise UserError(f"In {path}, `signature` is wrong: {error}. Leave it out.") from error
 
 
 def _read_images(path: Path, name: str) -> Floats:

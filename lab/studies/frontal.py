@@ -7,9 +7,9 @@ held out, which gives the same 360 and 90.
 
 import math
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, get_args
+from typing import IO, NamedTuple, get_args
 
 import numpy as np
 
@@ -21,10 +21,10 @@ from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.data.studio import Actor, Shot, Studio
 from clearecho.lab.evaluation.comparison import Controls
 from clearecho.lab.evaluation.metrics import score
+from clearecho.lab.studies.trials import write_trial
 from clearecho.lab.training.methods import train
 from clearecho.lab.training.settings import REFINED, Method, TrainingSettings
 from clearecho.stream.arrays import IDEAL_4X4
-from clearecho.stream.messages import Floats
 
 SUBJECTS, ORIENTATIONS = 5, 90
 HANDS = [6, 10]  # the forearms, among the body's ellipsoids
@@ -80,22 +80,9 @@ class Result(NamedTuple):
     test_ms: float | None = None  # for one image
 
 
-class Trial(NamedTuple):
-    results: list[Result]
-    clean: Floats
-    outputs: dict[str, Floats]
-
-
 def conditions(plan: Plan) -> list[Condition]:
     swept = (Condition(**{name: value}) for name in plan.sweeps for value in plan.sweeps[name])
     return list(dict.fromkeys(swept))
-
-
-def trials(plan: Plan) -> Iterator[Trial]:
-    for seed in range(plan.seeds):
-        for condition in conditions(plan):
-            pairs = paper_pairs(seed, condition.scr_db, condition.snr_db)
-            yield _trial(pairs, condition, seed, plan.epochs)
 
 
 @lru_cache(maxsize=16)
@@ -123,10 +110,11 @@ def mismatched(pairs: Pairs, share: float, rng: np.random.Generator) -> Pairs:
     chosen = rng.permutation(len(pairs))[: round(share * len(pairs))]
     clean = pairs.clean.copy()
     clean[chosen] = clean[np.roll(chosen, 1)]
-    return Pairs(clean=clean, noisy=pairs.noisy)
+    return replace(pairs, clean=clean)
 
 
-def _trial(pairs: Pairs, condition: Condition, seed: int, epochs: int) -> Trial:
+def trial(file: IO[bytes], condition: Condition, seed: int, epochs: int) -> None:
+    pairs = paper_pairs(seed, condition.scr_db, condition.snr_db)
     test, rng = pairs[-ORIENTATIONS:], np.random.default_rng(seed)
     # The validation pairs are mismatched too: whoever has such labels has no better ones.
     known = mismatched(pairs[:-ORIENTATIONS], condition.mismatch_percent / 100, rng)
@@ -154,4 +142,4 @@ def _trial(pairs: Pairs, condition: Condition, seed: int, epochs: int) -> Trial:
         )
         for method, images in outputs.items()
     ]
-    return Trial(results, test.clean, outputs)
+    write_trial(file, results, {"clean": test.clean} | outputs)

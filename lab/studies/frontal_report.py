@@ -1,6 +1,7 @@
 """The frontal study, written up in the order of the paper's Figures 15 and 16 and Table I."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from clearecho.lab.evaluation.comparison import LABELS
 from clearecho.lab.evaluation.pictures import examples_figure
-from clearecho.lab.studies.frontal import Condition, Plan, Result, conditions, trials
+from clearecho.lab.executor import Executor, Job
+from clearecho.lab.studies.frontal import Condition, Plan, Result, conditions, trial
 from clearecho.lab.studies.report import Report
+from clearecho.lab.studies.trials import read_trial
 from clearecho.stream.messages import Floats
-from clearecho.stream.progress import progress
 
 AXES = {
     "snr_db": "SNR, dB",
@@ -24,17 +26,25 @@ PAPER_TIMES = {"dae": (205.3, 76), "sparse-dae": (228.3, 66), "stacked-sdae": (4
 FIGURE_15_NODES = (100, 500)
 
 
-def frontal_study(plan: Plan) -> tuple[Report, list[dict[str, Any]]]:
+def frontal_study(
+    plan: Plan, executor: Executor, scratch: Path
+) -> tuple[Report, list[dict[str, Any]]]:
     """Run the study. Returns its report, and a row for each method, condition and seed."""
     results, pictures = list[Result](), dict[str, Floats]()
-    for trial in progress(trials(plan), "Studying", plan.seeds * len(conditions(plan))):
-        results += trial.results
-        _, condition, seed, *_ = trial.results[0]
+    jobs = (
+        Job.of(scratch, trial, condition, seed, plan.epochs)
+        for seed in range(plan.seeds)
+        for condition in conditions(plan)
+    )
+    for path in executor.run(jobs, "Studying"):
+        found, outputs = read_trial(path, list[Result])
+        results += found
+        _, condition, seed, *_ = found[0]
         if seed == 0 and condition in [Condition(nodes=nodes) for nodes in FIGURE_15_NODES]:
-            clean = trial.clean
-            pictures |= {method: trial.outputs[method] for method in ("none", "mean", "ridge")}
+            clean = outputs["clean"]
+            pictures |= {method: outputs[method] for method in ("none", "mean", "ridge")}
             for method in ("stacked-sdae", "stacked-sdae-refined"):
-                pictures[f"{LABELS[method]}\n{condition.nodes} nodes"] = trial.outputs[method]
+                pictures[f"{LABELS[method]}\n{condition.nodes} nodes"] = outputs[method]
 
     report, usual = Report("Denoising frontal images, simulated"), Condition()
     report.section(

@@ -31,6 +31,7 @@ def train(training: Pairs, validation: Pairs, settings: TrainingSettings, data: 
     made_for = ModelInput(
         shape=training.shape,
         aperture=training.aperture,
+        signature=training.signature,
         history=settings.history,
         ranges=settings.history and training.range_m is not None,
     )

@@ -46,6 +46,7 @@ class Network(nn.Module):
         self.linears = [nn.Linear(*pair) for pair in pairwise((inputs, *hidden, outputs))]
         self.registered = nn.ModuleList(self.linears)
         self.activation, self.history = _ACTIVATIONS[activation](), made_for.history
+        self.miss_cost = 1.0 if made_for.signature else MISS_COST
         self.centre = torch.from_numpy(sample.inputs.mean(axis=0))
         # Windows overlap so much that every second one makes as good a loss.
         self.windows = [torch.tensor(each[:, ::2]) for each in gaussian_windows(made_for.shape)]
@@ -94,7 +95,7 @@ class Network(nn.Module):
         images, present, activity = self(inputs, pixels)
         images = images.view_as(clean)
         # Where a ghost can't be told from a person it should stay, so too dim costs more.
-        excess = functional.leaky_relu(images - clean, math.sqrt(MISS_COST)).flatten(1)
+        excess = functional.leaky_relu(images - clean, math.sqrt(self.miss_cost)).flatten(1)
         errors = torch.linalg.vecdot(excess, excess) / self.energy
         errors = errors + 1 - ssim_map(images, clean, *self.windows).mean((1, 2))
         if self.history:
@@ -160,7 +161,8 @@ def refine(
     cooling = math.ceil(COOLING * epochs)
     for number in progress(range(epochs), "Refining"):
         network.train()
-        for lot in lots.epoch(mirror=number < last - cooling):
+        # A signature's mirror image is of no scene: near would be far, and later earlier.
+        for lot in lots.epoch(mirror=number < last - cooling and not made_for.signature):
             fields = [torch.from_numpy(field) for field in lot]
             for rows in torch.randperm(len(lot.clean)).chunk(math.ceil(len(lot.clean) / size)):
                 done = (seen + len(rows) / 2) / len(training)  # in epochs

@@ -135,10 +135,11 @@ def _from_launch_file(
     options.refuse(options.given() - allowed, "does not go with a launch file. Set it in the file.")
     graph, bus = read_launch_file(launch)
     changes = {name: getattr(sim, name) for name in options.given() & {"rate_hz", "frames"}}
-    sensors = [name for name, node in graph.items() if isinstance(node, nodes.Sim | nodes.Walabot)]
-    if not sensors:
-        options.refuse(changes, f"is for a sensor or simulator, and {launch} has none.")
-    graph |= {name: replace(graph[name], **changes) for name in sensors}
+    for setting, value in changes.items():
+        sensors = [name for name, node in graph.items() if hasattr(node, setting)]
+        if not sensors:
+            options.refuse([setting], f"is for a sensor or simulator, and suits none in {launch}.")
+        graph |= {name: replace(graph[name], **{setting: value}) for name in sensors}
     watched = {name: node for name, node in graph.items() if not isinstance(node, nodes.Viewer)}
     if watched and len(watched) < len(graph) and not _has_window(headless):
         return watched, bus

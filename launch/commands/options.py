@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from clearecho.stream.control import Controls
 from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
+
+if TYPE_CHECKING:
+    from clearecho.lab.executor import Executor as Executor
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -125,6 +128,25 @@ calibration = click.option(
     "--calibration",
     type=FILE,
     help="A file from `clearecho calibrate`.  [default: the sensor's own, if it has one]",
+)
+
+
+def _executor(workers: int | None, scheduler: str | None) -> "Executor":
+    from clearecho.lab.executor import Executor
+
+    return Executor(workers=workers, scheduler=scheduler)
+
+
+executor = grouped(
+    "executor",
+    _executor,
+    click.option(
+        "--workers",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Local processes.  [default: one for each core]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler's workers."),
 )
 
 device = grouped(

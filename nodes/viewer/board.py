@@ -52,7 +52,8 @@ class Board(QMainWindow):
         # A replay puts a new prefix on the run id at every seek, and is still the same stream.
         stream = header and (header.source, header.run_id.rpartition("-")[2])
         for panel, dock in self.docks.items():
-            wanted = panel.title not in self._look.hidden and (not moment or panel.suits(moment))
+            suits = panel.suits(moment) if moment else panel.usual
+            wanted = suits and panel.title not in self._look.hidden
             if stream != self._stream or wanted == dock.isHidden():
                 panel.forget()
                 dock.setVisible(wanted)

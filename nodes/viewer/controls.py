@@ -58,13 +58,14 @@ class ControlBar(QToolBar):
             self.sensors.clear()
             self.sensors.addItems(names)
         self._sensor_slot.setVisible(len(names) > 1)
+        imaging = not moment or moment.frame.range_step_m > 0  # else there are only signatures
         for action in (*self._steering, *self.models.actions()):
-            action.setEnabled(watch.may_control)
+            action.setEnabled(watch.may_control and (imaging or action is self.record))
         starting = any((n.type, n.state) == ("recorder", "starting") for n in watch.nodes)
         self.record.setChecked(bool(sensor and sensor.recording) or starting)
         if sensor:
             self.sensors.setCurrentText(sensor.name)
-        if moment and not any(box.hasFocus() for box in self.gate):
+        if moment and imaging and not any(box.hasFocus() for box in self.gate):
             gate_m = (sensor and sensor.controls.gate_m) or moment.frame.header.controls.gate_m
             for box, edge_m in zip(self.gate, gate_m or moment.frame.range_m[[0, -1]], strict=True):
                 if box.value() != round(edge_m, 2):

@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from clearecho.stream.bus.subscriber import Subscriber
-from clearecho.stream.messages import Denoised, Frame
+from clearecho.stream.messages import Denoised, Frame, Signature
 
 NEAR_S = 0.5  # a message further than this from the frame says nothing about it
 KEPT = 8
@@ -33,10 +35,13 @@ class Feed:
         """The moment, if it has changed. This never waits."""
         last = self.moment
         frame = self._frames.receive(0) or (last and last.frame)
-        beside = {}
         for subscriber, recent in self._others:
             if message := subscriber.receive(0):
                 recent.append(message)
+                if isinstance(message, Signature) and not _has_imager(frame, message):
+                    frame = _without_images(message)
+        beside = {}
+        for subscriber, recent in self._others:
             if frame and (nearest := _nearest(recent, frame)):
                 beside[subscriber.topic] = nearest
         if frame is None:
@@ -50,6 +55,22 @@ class Feed:
         self._frames.close()
         for subscriber, _ in self._others:
             subscriber.close()
+
+
+def _has_imager(frame: Denoised | None, signature: Signature) -> bool:
+    return bool(frame and frame.range_step_m and frame.header.run_id == signature.header.run_id)
+
+
+def _without_images(signature: Signature) -> Denoised:
+    """The frame of a chain that makes only signatures. It has no ranges, and so no range step."""
+    nothing = np.zeros(1, np.float32)
+    return Denoised(
+        header=signature.header,
+        first_range_m=0,
+        range_step_m=0,
+        range_profile=nothing,
+        note="signatures only",
+    )
 
 
 def _nearest(messages: Iterable[Frame], frame: Frame) -> Frame | None:

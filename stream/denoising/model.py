@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from clearecho.stream.codec import is_sane
 from clearecho.stream.errors import UserError
 from clearecho.stream.files import read_npz
-from clearecho.stream.messages import Aperture, Floats
+from clearecho.stream.messages import Aperture, Floats, SignatureAxes
 
 if TYPE_CHECKING:
     from clearecho.stream.denoising.forward import ForwardProduct
@@ -43,6 +43,7 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     shape: tuple[_Size, _Size]
     aperture: Aperture | None = None  # None if the training pairs did not say
+    signature: SignatureAxes | None = None  # if the images are signatures, and that is known
     history: bool = False  # it also takes the frames before, where there are any
     ranges: bool = False  # and with them each pixel's range, the scale and the time
 

@@ -5,15 +5,16 @@ import pytest
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.comparison import LABELS
+from clearecho.lab.executor import Executor
 from clearecho.lab.studies.frontal import Plan, mismatched
 from clearecho.lab.studies.frontal_report import frontal_study
 from clearecho.lab.studies.report import Report
 from support import blob_pairs
 
 
-def test_the_frontal_study_scores_every_method_at_every_point():
+def test_the_frontal_study_scores_every_method_at_every_point(tmp_path):
     sweeps = {"snr_db": (10,), "scr_db": (0, 30), "mismatch_percent": (0,), "nodes": (100,)}
-    report, rows = frontal_study(Plan(sweeps, seeds=1, epochs=10))
+    report, rows = frontal_study(Plan(sweeps, seeds=1, epochs=10), Executor(), tmp_path)
     ssim = {(row["method"], row["scr_db"]): row["ssim"] for row in rows}
     assert set(ssim) == {(method, scr_db) for method in LABELS for scr_db in (0, 30)}
     assert ssim["none", 0] < ssim["none", 30]

@@ -12,6 +12,7 @@ from clearecho.nodes.viewer.plot import Plot
 class Panel(QWidget):
     title: ClassVar[str]
     topics: ClassVar[tuple[str, ...]] = ()  # what it wants in `Moment.beside`
+    usual: ClassVar[bool] = True  # whether it shows before the first frame
 
     def __init__(self, look: Layout) -> None:
         super().__init__()
@@ -28,7 +29,7 @@ class Panel(QWidget):
 
     def suits(self, moment: Moment) -> bool:
         """Whether the stream has anything for it. If not, it makes room for the others."""
-        return True
+        return moment.frame.range_step_m > 0
 
     def take(self, moment: Moment) -> None:
         """Get ready to paint a moment. The same one comes again when the look changes."""

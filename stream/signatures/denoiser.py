@@ -1,0 +1,49 @@
+"""A model applied to signatures, picture by picture."""
+
+import math
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from clearecho.stream.denoising.model import Model, load_model
+from clearecho.stream.errors import UserError
+from clearecho.stream.messages import Signature
+
+SHIPPED_FOLDER = Path(__file__).parent / "models"
+TOLERANCE = 0.1  # of a picture's scales, against those that the model was trained on
+
+
+class SignatureDenoiser:
+    """A model knows one site's walls, so none is chosen unasked. One that misfits is an error."""
+
+    def __init__(self, model: str | None) -> None:
+        shipped = {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.npz"))}
+        if model is None or not (model in shipped or Path(model).is_file()):
+            raise UserError(
+                "Denoising a signature needs a `model`: a file from `clearecho train`, or one of "
+                f"the shipped ones, {' or '.join(shipped)}."
+            )
+        self._model = load_model(model if Path(model).is_file() else shipped[model])
+        self._frames = self._model.sequence()
+
+    def process(self, frame: Signature) -> Signature:
+        if not frame.axes.column_s:
+            return replace(frame, note="the frame rate is not known yet")
+        if reason := _misfit(self._model, frame):
+            raise UserError(self._model.misfit_message(reason))
+        self._frames.reset()
+        note = f"model {self._model.name}"
+        return replace(frame, denoised=self._frames.step(frame.image), note=note)
+
+
+def _misfit(model: Model, frame: Signature) -> str | None:
+    made_for, axes = model.info.input, frame.axes
+    if (reason := made_for.misfit(frame.image.shape, None)) or made_for.signature is None:
+        return reason
+    if made_for.signature.kind != axes.kind:
+        return f"it is for {made_for.signature.kind} signatures, not {axes.kind}"
+    for name in ("step", "column_s", "carrier_hz"):
+        ours, theirs = getattr(made_for.signature, name), getattr(axes, name)
+        if not math.isclose(ours, theirs, rel_tol=TOLERANCE):
+            return f"it is for a `{name}` of {ours:.3g}, not {theirs:.3g}"
+    return None
