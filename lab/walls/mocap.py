@@ -91,10 +91,10 @@ def _read(path: Path) -> tuple[Any, Vector]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Cut it into takes.")
     # pybvh takes only a path that ends in ".bvh", and decodes it by the locale. Only the joints'
-    # names may be other than ASCII, and dropping the rest also drops a byte-order mark.
+    # names may be other than ASCII, so nothing is lost with it.
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         plain = Path(folder, "take.bvh")
-        plain.write_text(path.read_text("ascii", "ignore").replace("\0", ""))
+        plain.write_text(path.read_text("utf-8-sig", "replace"), "ascii", "replace")
         try:
             skeleton = pybvh.read_bvh_file(plain, world_up="+y")
             joints = np.array(skeleton.node_positions(), np.float64)

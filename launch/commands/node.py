@@ -14,6 +14,7 @@ from clearecho.nodes.settings import (
     Imager,
     Recorder,
     Replay,
+    Signature,
     Sim,
     Tracker,
     Viewer,
@@ -92,6 +93,16 @@ def imager(imaging: ImagingSettings, detect: bool, wiring: Wiring) -> None:
 def denoiser(model: str | None, wiring: Wiring) -> None:
     """Denoise images."""
     run_node(Denoiser(model=model), wiring)
+
+
+@node.command()
+@options.grouped(
+    "signature", Signature, click.argument("kind", type=click.Choice(["doppler", "range"]))
+)
+@_wiring
+def signature(signature: Signature, wiring: Wiring) -> None:
+    """Turn raw frames into a spectrogram or range profiles."""
+    run_node(signature, wiring)
 
 
 @node.command()

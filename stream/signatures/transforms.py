@@ -5,10 +5,9 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.fft
+import scipy  # which imports each of its parts on first use
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.signal import CZT, hilbert
 
 from clearecho.stream.arrays import LIGHT_M_PER_S, MAX_TONES, Band
 from clearecho.stream.errors import UserError
@@ -119,7 +118,7 @@ class RangeRows:
         fine_m, turns_per_m = self.step_m / self._fine, 2 * band.step_hz / LIGHT_M_PER_S
         first_turns = (gate_m[0] + fine_m / 2) * turns_per_m + time_zero_s * band.step_hz
         w, a = np.exp(2j * np.pi * np.array([fine_m * turns_per_m, -first_turns]))
-        self._zoom = CZT(band.count, rows * self._fine, w, a)
+        self._zoom = scipy.signal.CZT(band.count, rows * self._fine, w, a)
         self._taper = _taper(band.count)
         small = band.count * rows * self._fine <= MAX_MATRIX_VALUES
         self._matrix = self._zoom(np.diag(self._taper)).astype(np.complex64) if small else None
@@ -160,7 +159,7 @@ def trace_profiles(
     static = 0 if keep_static else traces.mean(axis=0, dtype=np.float64)
     power_db = _result(traces.shape[1], len(traces))
     for block in _blocks(len(traces), traces.shape[1]):
-        power_db[:, block] = decibels(_power(hilbert(_finite(traces[block] - static).real))).T
+        power_db[:, block] = decibels(_power(scipy.signal.hilbert(_finite(traces[block] - static).real))).T
     range_m = np.arange(traces.shape[1], dtype=np.float64) * step_s * LIGHT_M_PER_S / 2
     return RangeProfiles(np.arange(len(traces), dtype=np.float64) / rate_hz, range_m, power_db)
 
