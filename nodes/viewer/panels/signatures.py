@@ -16,6 +16,7 @@ from clearecho.stream.colours import LEVELS, shades
 from clearecho.stream.messages import Signature
 
 COLUMNS = 180
+LEAST_SPAN_DB, SPAN_STEP_DB = 15, 5
 WALKING_M_PER_S = 1.5
 _PIXELS = packed(LEVELS)
 
@@ -40,6 +41,7 @@ class _SignaturePanel(Panel):
 
     def forget(self, rows: int = 1) -> None:
         self._frame: Signature | None = None
+        self._span_db = 0
         self._layers = np.zeros((2, rows, COLUMNS), np.float32)  # as given, and denoised
 
     def take(self, moment: Moment) -> None:
@@ -61,14 +63,21 @@ class _SignaturePanel(Panel):
         for plot in self.plots:
             plot.set_spans((-COLUMNS * column_s, 0), (low, low + step * len(frame.image)))
         self.plots[1].setVisible(bool(frame.note))
-        self.bar.set_scale(LEVELS, (-frame.span_db, 0), "dB below the recent peak")
+        # With no denoised picture to share the scale, it starts at the noise.
+        noise_db = 0 if frame.note else float(np.median(frame.image)) * frame.span_db
+        wanted_db = max(frame.span_db - noise_db, LEAST_SPAN_DB)
+        if abs(wanted_db - self._span_db) > SPAN_STEP_DB:
+            self._span_db = SPAN_STEP_DB * round(wanted_db / SPAN_STEP_DB)
+        self.bar.set_scale(LEVELS, (-self._span_db, 0), "dB below the recent peak")
 
     def caption(self, frame: Signature) -> str:
         return "As received"
 
     def _paint(self, layer: int, painter: QPainter) -> None:
-        paint_pixels(painter, _PIXELS.take(shades(self._layers[layer, ::-1])), smooth=False)
+        painter.fillRect(painter.window(), Qt.GlobalColor.black)
         if frame := self._frame:
+            share = 1 + (self._layers[layer, ::-1] - 1) * np.float32(frame.span_db / self._span_db)
+            paint_pixels(painter, _PIXELS.take(shades(share)), smooth=False)
             words = f"Denoised: {frame.note}" if layer else self.caption(frame)
             place = painter.window().adjusted(6, 4, -6, 0)
             flags = Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap
