@@ -159,7 +159,8 @@ def trace_profiles(
     static = 0 if keep_static else traces.mean(axis=0, dtype=np.float64)
     power_db = _result(traces.shape[1], len(traces))
     for block in _blocks(len(traces), traces.shape[1]):
-        power_db[:, block] = decibels(_power(scipy.signal.hilbert(_finite(traces[block] - static).real))).T
+        analytic = scipy.signal.hilbert(_finite(traces[block] - static).real)
+        power_db[:, block] = decibels(_power(analytic)).T
     range_m = np.arange(traces.shape[1], dtype=np.float64) * step_s * LIGHT_M_PER_S / 2
     return RangeProfiles(np.arange(len(traces), dtype=np.float64) / rate_hz, range_m, power_db)
 
