@@ -18,9 +18,9 @@ from clearecho.lab.walls.echoes import Echoes
 from clearecho.lab.walls.pictures import Radar
 from clearecho.lab.walls.plan import read_plan
 from clearecho.lab.walls.solver import Problem
+from clearecho.stream.denoising.model import SIGNATURE_FOLDER
 from clearecho.stream.errors import reporting
 from clearecho.stream.messages import SignatureKind
-from clearecho.stream.signatures.denoiser import SHIPPED_FOLDER
 from clearecho.stream.signatures.settings import PAPER_RATE_HZ
 
 CARRIER_HZ, CONDUCTIVITY_S_PER_M, WALK_S = 5e9, 100.0, 6
@@ -52,7 +52,9 @@ def main(folder: Path | None = None) -> None:
         jobs = {ECHOES: Job.of(Path(scratch), _write_walk, unseen)}
         for kind in get_args(SignatureKind):
             shoot = Shoot(Radar(kind, CARRIER_HZ), known, 1, SNR_DB)
-            jobs[SHIPPED_FOLDER / f"corner-{kind}.npz"] = Job.of(Path(scratch), _write_model, shoot)
+            jobs[SIGNATURE_FOLDER / f"corner-{kind}.npz"] = Job.of(
+                Path(scratch), _write_model, shoot
+            )
         for path, made in zip(jobs, executor.run(jobs.values(), "Making"), strict=True):
             (folder / path.name if folder else path).write_bytes(made.read_bytes())
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 1 << 30
 SHIPPED_FOLDER = Path(__file__).parent / "models"
+SIGNATURE_FOLDER = Path(__file__).parents[1] / "signatures" / "models"  # used only by name
 PITCH_TOLERANCE = 0.1  # admits the Walabot's EU and US bands, whose beams differ by 5%
 # A model with history takes views and notes (see history.py), and puts out gates after its pixels.
 VIEWS, NOTES, GATES = 7, 36, 4
@@ -156,15 +157,15 @@ class Model:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def shipped_models() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.npz"))}
+def shipped_models(folder: Path = SHIPPED_FOLDER) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.npz"))}
 
 
 def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
     """Load a model file, or a shipped model by the name of its array."""
     path, name = Path(source), Path(source).name
     if not path.is_file():
-        shipped = shipped_models()
+        shipped = shipped_models() | shipped_models(SIGNATURE_FOLDER)
         if str(source) not in shipped:
             raise UserError(
                 f"There is no model {source}. Give a file from `clearecho train`, or one of the "

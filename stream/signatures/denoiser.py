@@ -1,15 +1,13 @@
 """A model applied to signatures, picture by picture."""
 
 import math
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from clearecho.stream.denoising.model import Model, load_model
+from clearecho.stream.denoising.model import SIGNATURE_FOLDER, Model, load_model, shipped_models
 from clearecho.stream.errors import UserError
 from clearecho.stream.messages import Signature
 
-SHIPPED_FOLDER = Path(__file__).parent / "models"
 TOLERANCE = 0.1  # of a picture's scales, against those that the model was trained on
 
 
@@ -17,13 +15,12 @@ class SignatureDenoiser:
     """A model knows one site's walls, so none is chosen unasked. One that misfits is an error."""
 
     def __init__(self, model: str | None) -> None:
-        shipped = {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.npz"))}
-        if model is None or not (model in shipped or Path(model).is_file()):
+        if model is None:
             raise UserError(
                 "Denoising a signature needs a `model`: a file from `clearecho train`, or one of "
-                f"the shipped ones, {' or '.join(shipped)}."
+                f"the shipped ones, {' or '.join(shipped_models(SIGNATURE_FOLDER))}."
             )
-        self._model = load_model(model if Path(model).is_file() else shipped[model])
+        self._model = load_model(model)
         self._frames = self._model.sequence()
 
     def process(self, frame: Signature) -> Signature:

@@ -31,7 +31,7 @@ from clearecho.stream.signatures.transforms import (
     spectrogram,
     trace_profiles,
 )
-from support import clearecho, refused, shared, simulated, wait_for
+from support import clearecho, refused, shared, simulated
 
 
 def corner(count, snr_db=20):
@@ -117,10 +117,11 @@ def test_the_corner_launch_file_streams_what_the_command_computes(start, tmp_pat
     recording = tmp_path / "walk.mcap"
     with Subscriber("doppler", "every") as subscriber:
         chain = start("run", "corner", "--headless", "--json", "--record", recording)
-        frame = wait_for(lambda: (f := subscriber.receive(0.1)) and f.header.sequence > 16 and f)
+        while not (frame := subscriber.receive(0.1)) or frame.header.sequence < 16:
+            assert chain.poll() is None, chain.stderr.read()
         chain.terminate()
         assert '"source": "simulated"' in chain.communicate()[0]
-    assert frame.note == "model corner-doppler.npz"
+    assert frame.note == "model corner-doppler"
     assert frame.denoised.max() > 0.5
     options = ["--narrowband", "--static", "keep"]
     clearecho("signature", "doppler", recording, "-o", tmp_path / "out.npz", *options)
