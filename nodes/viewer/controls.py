@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QInputDialog, QLabel, QToolBar
 
 from clearecho.nodes.viewer.actions import add_action, add_menu, ask_for_file
 from clearecho.nodes.viewer.watch import Watch
 from clearecho.stream.control import Record, Relearn, SetGate, SetModel
 from clearecho.stream.denoising.model import shipped_models
+
+MAX_GATE_M = 99.0
 
 
 class ControlBar(QToolBar):
@@ -35,13 +37,13 @@ class ControlBar(QToolBar):
         )
         self._steering = [self.record, self.relearn, self.addWidget(QLabel(" Gate "))]
         self.gate = QDoubleSpinBox(), QDoubleSpinBox()
-        for box in self.gate:
-            box.setRange(0, 99)
+        for edge, box in enumerate(self.gate):
+            box.setRange(0, MAX_GATE_M)
             box.setSingleStep(0.1)
             box.setSuffix(" m")
             box.setKeyboardTracking(False)
             box.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-            box.valueChanged.connect(self._set_gate)
+            box.valueChanged.connect(partial(self._set_gate, edge))
             box.editingFinished.connect(box.clearFocus)  # which gives the keys back to the window
             self._steering.append(self.addWidget(box))
         button, self.models = add_menu(self, "Model")
@@ -65,21 +67,28 @@ class ControlBar(QToolBar):
         self.record.setChecked(bool(sensor and sensor.recording) or starting)
         if sensor:
             self.sensors.setCurrentText(sensor.name)
-        if moment and imaging and not any(box.hasFocus() for box in self.gate):
-            gate_m = (sensor and sensor.controls.gate_m) or moment.frame.header.controls.gate_m
-            for box, edge_m in zip(self.gate, gate_m or moment.frame.range_m[[0, -1]], strict=True):
-                if box.value() != round(edge_m, 2):
-                    box.blockSignals(True)
+        for box, edge_m in zip(self.gate, self._gate_m(), strict=True):
+            if imaging and not box.hasFocus() and box.value() != round(edge_m, 2):
+                with QSignalBlocker(box):
                     box.setValue(edge_m)
-                    box.blockSignals(False)
+
+    def _gate_m(self) -> list[float]:
+        """As last set, or as recorded, or else all the ranges that there are."""
+        sensor, moment = self._watch().sensor, self._watch().feed.moment
+        if sensor and sensor.controls.gate_m:
+            return list(sensor.controls.gate_m)
+        if moment is None:
+            return [0.0, MAX_GATE_M]
+        return list(moment.frame.header.controls.gate_m or moment.frame.range_m[[0, -1]].tolist())
 
     def _choose_sensor(self, index: int) -> None:
         if (status := self._watch().status) and index < len(status.sensors):
             self._watch().choose(status.sensors[index])
 
-    def _set_gate(self) -> None:
-        near, far = self.gate
-        self._watch().send(SetGate(gate_m=(near.value(), far.value())))
+    def _set_gate(self, edge: int, edge_m: float) -> None:
+        gate_m = self._gate_m()  # the other box may be a moment behind
+        gate_m[edge] = edge_m
+        self._watch().send(SetGate(gate_m=(gate_m[0], gate_m[1])))
 
     def _set_model(self, model: object, _: bool = False) -> None:
         self._watch().send(SetModel(model=str(model)))

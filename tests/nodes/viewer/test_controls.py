@@ -50,7 +50,7 @@ def test_every_control_steers_a_live_chain(look, start, tmp_path):
     user.until(lambda: user.frame.header.controls.gate_m == (0.25, 1.5))
     assert user.frame.peak_range_m.max() <= 1.5
     user.fill(user.window.controls.gate[0], "2")
-    user.until(lambda: "far end must lie beyond" in user.message)
+    user.until(lambda: "from near to far" in user.message)
     user.until(lambda: user.window.controls.gate[0].value() == 0.25)
 
     denoiser = node_of(chain, "denoiser")
