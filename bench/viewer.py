@@ -128,7 +128,7 @@ def freshness() -> None:
                 ages_s.extend([shown.header.age_s] if shown else [])
                 shown = window.shown.frame
                 sequences.append((shown.header.sequence, shown.header.monotonic_ns / 1e9))
-            if len(ages_s) >= 600:
+            if len(ages_s) >= 1000:
                 timer.timeout.disconnect(look)
                 QApplication.exit()
 

@@ -14,7 +14,7 @@ from clearecho.nodes.viewer.theme import apply_theme
 from clearecho.nodes.viewer.window import Window
 from clearecho.stream.errors import log
 
-FASTEST_MS, SLOWEST_MS = 4, 16
+FASTEST_MS, SLOWEST_MS = 2, 8
 
 
 def _on_qt_message(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
@@ -42,7 +42,8 @@ def start_qt() -> QApplication:
 
 
 def refresh_timer(window: Window) -> QTimer:
-    period_ms = int(1000 / (window.screen().refreshRate() or 60))
+    """It runs at twice the screen's rate, as it can't be told just when the screen refreshes."""
+    period_ms = int(500 / (window.screen().refreshRate() or 60))
     timer = QTimer(window, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(window.refresh)
     timer.start(min(max(period_ms, FASTEST_MS), SLOWEST_MS))

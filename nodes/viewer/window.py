@@ -88,7 +88,7 @@ class Window(QWidget):
         return bar
 
     def refresh(self) -> None:
-        """Once for each refresh of the screen: draw the newest frame, and say how fresh it is."""
+        """Draw the newest frame, if there is one, and say how fresh it is."""
         try:
             self.watch.poll()
         except UserError as error:  # a gateway refuses us
