@@ -12,6 +12,12 @@ from clearecho.stream.colours import LEVELS, RANGES, SOURCE_COLOURS
 from clearecho.stream.messages import Track, Tracks
 from spots import spot
 
+USUAL = ["Frontal view", "Range over time", "Range profile", "Top view"]
+
+
+def visible(user):
+    return [title for title, panel in user.panels.items() if panel.isVisible()]
+
 
 def at(user, plot, x, y):
     place = plot.point(x, y).toPoint()
@@ -95,10 +101,9 @@ def test_tracks_and_their_trails_are_drawn_in_metres(show):
 
 def test_a_stream_with_no_angles_shows_what_it_has(show):
     user = show(spot("live", aperture=None, image=None, denoised=None, peak_range_m=None))
-    visible = [title for title, panel in user.panels.items() if panel.isVisible()]
-    assert visible == ["Range over time", "Range profile"]
+    assert visible(user) == ["Range over time", "Range profile"]
     show(spot("live"))
-    assert all(panel.isVisible() for panel in user.panels.values())
+    assert visible(user) == USUAL
 
 
 def test_frames_a_little_under_a_second_old_are_grey_and_say_since_when(show):
@@ -156,4 +161,4 @@ def test_the_layout_is_remembered_and_can_be_reset(look):
 def test_a_damaged_layout_gives_the_default(look, text):
     layout_file().parent.mkdir()
     layout_file().write_text(text)
-    assert all(panel.isVisible() for panel in look().panels.values())
+    assert visible(look()) == USUAL
