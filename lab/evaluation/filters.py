@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from clearecho.stream.messages import Tones
 
-HANKEL_COLUMNS, HANKEL_HOP = 40, 5
+HANKEL_COLUMNS = 40
 
 
 def svd_filtered(samples: Tones, ranks: Sequence[int]) -> Iterator[Tones]:
@@ -22,21 +22,20 @@ def svd_filtered(samples: Tones, ranks: Sequence[int]) -> Iterator[Tones]:
     one_tone = samples.ndim == 2
     tall = samples.swapaxes(1, -1)
     if one_tone:
-        tall = sliding_window_view(samples, HANKEL_COLUMNS, axis=1)[:, ::HANKEL_HOP]
+        tall = sliding_window_view(samples, HANKEL_COLUMNS, axis=1).copy()
     _, vectors = np.linalg.eigh(tall.conj().swapaxes(1, 2) @ tall)
     for rank in ranks:
         leading = vectors[..., -rank:]
-        kept = tall @ leading @ leading.conj().swapaxes(1, 2)
-        yield _overlap_mean(kept, samples.shape[1]) if one_tone else kept.swapaxes(1, 2)
+        kept = (leading.conj() @ (tall @ leading).swapaxes(1, 2)).swapaxes(1, 2)
+        yield _diagonal_means(kept) if one_tone else kept.swapaxes(1, 2)
 
 
-def _overlap_mean(rows: Tones, length: int) -> Tones:
-    total, count = np.zeros((len(rows), length), np.complex64), np.zeros(length, np.float32)
-    for row in range(rows.shape[1]):
-        span = slice(row * HANKEL_HOP, row * HANKEL_HOP + HANKEL_COLUMNS)
-        total[:, span] += rows[:, row]
-        count[span] += 1
-    return np.asarray(total / count.clip(1))
+def _diagonal_means(hankel: Tones) -> Tones:
+    pictures, rows, columns = hankel.shape
+    total = np.zeros((pictures, rows + columns - 1), np.complex64)
+    for column in range(columns):
+        total[:, column : column + rows] += hankel[..., column]
+    return np.asarray(total / np.convolve(np.ones(rows), np.ones(columns)), np.complex64)
 
 
 def wavelet_filtered(samples: Tones, choices: Sequence[tuple[str, float]]) -> Iterator[Tones]:

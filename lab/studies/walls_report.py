@@ -156,7 +156,10 @@ def _examples(report: Report, condition: Condition, pictures: dict[str, Floats])
 
 
 def _sweeps(report: Report, plan: Plan, results: Results) -> None:
-    report.section("Convergence (Figure 9)", "Spectrograms at 2.4 GHz and 0 dB.")
+    report.section(
+        "Convergence (Figure 9)",
+        f"Spectrograms at 2.4 GHz and 0 dB. Training stops after {study.ROUNDS} rounds at most.",
+    )
     figure = Figure(figsize=(6.5, 3.4), layout="constrained")
     axes, found = figure.subplots(), results[Condition("paper", "doppler", CARRIERS_HZ[0], 0)]
     for method in MODELS[:-1]:

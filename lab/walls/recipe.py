@@ -52,9 +52,8 @@ def main(folder: Path | None = None) -> None:
         jobs = {ECHOES: Job.of(Path(scratch), _write_walk, unseen)}
         for kind in get_args(SignatureKind):
             shoot = Shoot(Radar(kind, CARRIER_HZ), known, 1, SNR_DB)
-            jobs[SIGNATURE_FOLDER / f"corner-{kind}.npz"] = Job.of(
-                Path(scratch), _write_model, shoot
-            )
+            path = SIGNATURE_FOLDER / f"corner-{kind}.npz"
+            jobs[path] = Job.of(Path(scratch), _write_model, shoot)
         for path, made in zip(jobs, executor.run(jobs.values(), "Making"), strict=True):
             (folder / path.name if folder else path).write_bytes(made.read_bytes())
 

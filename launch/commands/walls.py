@@ -35,7 +35,7 @@ MAX_PAIRS = 1_000_000  # which is about all that `train` reads
     "--walks",
     type=click.IntRange(0),
     metavar="N",
-    help="Random walks, of eight pictures each.  [default: 200, or none with --motion]",
+    help="Random walks, of eight pictures each.  [default: 600, or none with --motion]",
 )
 @click.option("--motion", type=options.FILE, multiple=True, help="A BVH file. May be repeated.")
 @click.option("--height", type=options.Number(0.5, 2.5), default=1.75, help="Of its actor, in m.")
@@ -48,7 +48,7 @@ MAX_PAIRS = 1_000_000  # which is about all that `train` reads
     "--motion-rate", type=options.Number(10, 1000), metavar="HZ", help="If theirs is off."
 )
 @click.option(
-    "--realisations", type=click.IntRange(1, 100), default=2, help="Of the walls, for each motion."
+    "--realisations", type=click.IntRange(1, 100), default=1, help="Of the walls, for each motion."
 )
 @click.option("--cells-per-wavelength", "cells", type=options.Number(10, 200), default=10.0)
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N")
@@ -93,7 +93,7 @@ def walls(
 
     floor, radar = read_plan(plan), Radar(kind, carrier)
     motions = [mocap.read_motion(p, floor, mocap.Capture(height, up, motion_rate)) for p in motion]
-    walks = 200 * (not motions) if walks is None else walks
+    walks = 600 * (not motions) if walks is None else walks
     plans = [floor.with_conductivity(each) for each in conductivity] or [floor]
     pictures = 8 * walks + sum(int(each.duration_s / PICTURE_S) for each in motions)
     if not 0 < (count := pictures * realisations * len(plans)) <= MAX_PAIRS:

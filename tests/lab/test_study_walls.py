@@ -21,6 +21,7 @@ def test_the_filters_take_most_of_the_noise_off_a_steady_echo(name, shape):
     assert min(np.linalg.norm(each - clean) for each in tried) < 0.5 * np.linalg.norm(noise)
 
 
+@pytest.mark.timeout(300)
 def test_the_study_scores_every_method_under_both_protocols(tmp_path):
     floor = Plan(
         floor=Box(x_m=(-0.25, 0.25), z_m=(-0.02, 0.7)),

@@ -198,6 +198,7 @@ def test_every_real_bvh_loads_upright_or_says_why_not(caplog):
 
 def test_walls_makes_the_same_pairs_on_any_number_of_workers(small, tmp_path):
     options = ["--walks", 2, "--motion", bvh(tmp_path / "a.bvh"), "--signature", "range"]
+    options += ["--realisations", 2]
     clearecho("walls", small, "-o", tmp_path / "a.npz", *options, "--preview", tmp_path / "a.png")
     done = clearecho("walls", small, "-o", tmp_path / "b.npz", *options, "--workers", 1)
     assert "Solving" not in done.stderr
