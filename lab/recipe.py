@@ -49,6 +49,7 @@ def make(name: str, folder: Path) -> str:
 
 
 def main(folder: Path = SHIPPED_FOLDER) -> None:
+    print(f"Making {' and '.join(ARRAYS)} side by side, each on one core.", flush=True)
     with ProcessPoolExecutor(len(ARRAYS), get_context("spawn")) as pool:
         for story in pool.map(make, ARRAYS, [folder] * len(ARRAYS)):
             print(story)

@@ -16,12 +16,13 @@ from clearecho.stream.denoising.denoiser import follows
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
-from clearecho.stream.messages import ANGLES_DEG, DARK, Capture, Floats, Image, Raw, Tones
+from clearecho.stream.messages import ANGLES_DEG, DARK, Capture, Floats, Image, Raw, Snapshot, Tones
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import open_recording
 
 MAX_FRAMES = 200_000
 WANTED_PAIRS, MAX_COPIES = 30_000, 16  # a short recording is cluttered several times over
+STRETCH, MILDER_DB = 64, 20  # half the stretches of this many frames are up to this much milder
 VENDOR_BEAM_DEG = (28.0, 46.0)  # the full width at half height, in elevation and azimuth
 
 
@@ -58,28 +59,41 @@ def cluttered_pairs(
     if not lit:
         raise UserError(f"Nobody shows in {path}. Record someone who moves about the room.")
     power = float(np.mean(np.square(lit)))
-    powers = power / 10 ** (clutter_db / 10), power / 10 ** (snr_db / 10)
     first, copies = open_recording(path).first, []
+    studio = Studio(first.array, rng) if isinstance(first, Raw) else None
     for _ in range(min(math.ceil(WANTED_PAIRS / len(twins)), MAX_COPIES)):
-        if isinstance(first, Raw):
-            spoiled = _with_ghosts(path, Studio(first.array, rng), twins, *powers)
+        # A model that has met only the worst case does badly on a milder one.
+        milder_db = rng.uniform(-MILDER_DB, MILDER_DB, (len(twins) // STRETCH + 1, 2)).clip(0)
+        ratios_db = np.repeat(milder_db + np.array([clutter_db, snr_db]), STRETCH, axis=0)
+        powers = (power / 10 ** (ratios_db[: len(twins)] / 10)).tolist()
+        if studio:
+            spoiled = _with_ghosts(path, studio, twins, powers)
             copies.append(_sequences(twins, _images(spoiled, path, imaging)))
         else:
-            frames = [_with_blobs(twin, rng, *powers) for twin in twins]
+            frames = [
+                _with_blobs(twin, rng, *each) for twin, each in zip(twins, powers, strict=True)
+            ]
             pairs = _sequences(twins, frames)
             copies.append(with_fields(pairs, range_m=None, scale=None, time_s=None))
     return Pairs.joined(copies)
 
 
-def _captures(path: Path) -> Iterator[Capture]:
+def _captures(path: Path) -> Iterator[Capture | Snapshot]:
     recording = open_recording(path)
     if recording.count_hint() > MAX_FRAMES:
         raise UserError(f"{path} has over {MAX_FRAMES:,} frames, the limit. Use a part of it.")
-    yield from progress(recording, f"Imaging {path.name}", recording.count_hint())
+    yield from progress(recording.play(), f"Imaging {path.name}", recording.count_hint())
 
 
-def _images(captures: Iterator[Capture], path: Path, imaging: ImagingSettings) -> list[Image]:
-    frames = [frame for frame in map(Imager(imaging).process, captures) if not frame.learning]
+def _images(
+    captures: Iterator[Capture | Snapshot], path: Path, imaging: ImagingSettings
+) -> list[Image]:
+    imager, frames = Imager(imaging), []
+    for capture in captures:
+        if isinstance(capture, Snapshot):
+            imager.offer(capture)
+        elif not (frame := imager.process(capture)).learning and not frame.header.preroll:
+            frames.append(frame)
     if not frames:
         raise UserError(f"All of {path} went into learning the background. Record for longer.")
     if {frame.aperture for frame in frames} != {frames[0].aperture} or frames[0].aperture is None:
@@ -99,12 +113,13 @@ def _sequences(twins: list[Image], frames: list[Image]) -> Pairs:
 
 
 def _with_ghosts(
-    path: Path, studio: Studio, twins: list[Image], clutter_power: float, noise_power: float
-) -> Iterator[Capture]:
+    path: Path, studio: Studio, twins: list[Image], powers: list[list[float]]
+) -> Iterator[Capture | Snapshot]:
     """Frames that go into learning the background stay as they are."""
-    learned = {(twin.header.run_id, twin.header.sequence) for twin in twins}
+    wanted = {twin.header: each for twin, each in zip(twins, powers, strict=True)}
     for frame in _captures(path):
-        if isinstance(frame, Raw) and (frame.header.run_id, frame.header.sequence) in learned:
+        if isinstance(frame, Raw) and frame.header in wanted:
+            clutter_power, noise_power = wanted[frame.header]
             tones: Tones = frame.tones + studio.noise(noise_power)
             tones += echoes.echo_tones(frame.array, studio.ghosts(clutter_power))
             frame = replace(frame, tones=tones)

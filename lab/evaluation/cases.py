@@ -10,16 +10,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clearecho.lab.data.bodies import Course, Vector, jointed, log_uniform, point_cloud
-from clearecho.lab.data.shots import RATES_HZ, following_wall, in_view, place
+from clearecho.lab.data.shots import MIN_GHOST_LAG_M, RATES_HZ, following_wall, in_view, place
 from clearecho.lab.data.studio import Actor, Shot
 from clearecho.lab.evaluation.metrics import score
 from clearecho.stream.messages import ANGLES_DEG, Floats
 
 Rng = np.random.Generator
 SETTLING = 2  # frames are scored from the third on, which is what a newcomer is allowed
+SHOWS = 0.4
 ARRIVAL = 8  # the frame in which a newcomer appears
 HEIGHTS = (1e-3, 1e-2)  # of people's images, in trace units: a real unit's noise is near 3e-5
 
@@ -125,6 +125,17 @@ def _newcomer(rng: Rng) -> Shot:
     return shot._replace(actors=[first, newcomer][rng.integers(2) :])
 
 
+def _weak_behind(rng: Rng) -> Shot:
+    """A real person who is just where, and as weak as, a following ghost would be."""
+    while True:
+        shot = _two(rng)
+        near_m, far_m = (np.linalg.norm(_centres_m(actor), axis=1) for actor in shot.actors)
+        if (far_m - near_m).min() >= MIN_GHOST_LAG_M:
+            first, second = shot.actors
+            weak = second._replace(height=first.height * 10 ** (-rng.uniform(6, 12) / 20))
+            return shot._replace(actors=[first, weak], walls=[])
+
+
 def _uncluttered(rng: Rng) -> Shot:
     shot, gain = _anywhere(rng), log_uniform(rng, 0.3, 1)  # some so faint that the image is dim
     actors = [actor._replace(height=actor.height * gain) for actor in shot.actors]
@@ -155,25 +166,35 @@ def _peak_in_place(takes: Sequence[Take]) -> float:
     return float(np.mean((np.abs(ours - theirs).max(axis=0) <= 2) & output.any(axis=(1, 2))))
 
 
-def _shows(actor: Actor, images: Floats, level: float = 0.4) -> NDArray[np.bool_]:
-    """In each frame, whether some pixel within 6° of the actor's azimuth is above the level."""
-    centres_m = [np.average(b.points_m, 0, np.abs(b.amplitudes) ** 2) for b in actor.body]
-    near = np.abs(ANGLES_DEG - _angles_deg(np.array(centres_m))[:, :1].clip(-45, 45)) <= 6
-    return np.asarray((images.max(axis=1) * near).max(axis=1) > level)
+def _centres_m(actor: Actor) -> Vector:
+    return np.array([np.average(b.points_m, 0, np.abs(b.amplitudes) ** 2) for b in actor.body])
+
+
+def _level(actor: Actor, images: Floats) -> Floats:
+    """In each frame, the brightest pixel within 6° of the actor's azimuth."""
+    near = np.abs(ANGLES_DEG - _angles_deg(_centres_m(actor))[:, :1].clip(-45, 45)) <= 6
+    return np.asarray((images.max(axis=1) * near).max(axis=1), np.float32)
+
+
+def _half_kept(takes: Sequence[Take]) -> float:
+    kept = [
+        _level(t.shot.actors[1], t.output) > _level(t.shot.actors[1], t.clean) / 2 for t in takes
+    ]
+    return float(np.concatenate([frames[SETTLING:] for frames in kept]).mean())
 
 
 def _both_show(takes: Sequence[Take], *, within_db: float) -> float:
     """People twinkle. Only frames count whose clean image has both this close to its peak."""
     shown = []
     for shot, clean, output in takes:
-        counted = np.all([_shows(a, clean, 10 ** (-within_db / 20)) for a in shot.actors], axis=0)
+        counted = np.all([_level(a, clean) > 10 ** (-within_db / 20) for a in shot.actors], axis=0)
         counted[:SETTLING] = False
-        shown += list(np.all([_shows(actor, output) for actor in shot.actors], axis=0)[counted])
+        shown += list(np.all([_level(a, output) > SHOWS for a in shot.actors], axis=0)[counted])
     return float(np.mean(shown)) if shown else math.nan
 
 
 def _shows_soon(takes: Sequence[Take]) -> float:
-    shown = [_shows(take.shot.actors[-1], take.output)[ARRIVAL : ARRIVAL + 3] for take in takes]
+    shown = [_level(t.shot.actors[-1], t.output)[ARRIVAL : ARRIVAL + 3] > SHOWS for t in takes]
     return float(np.any(shown, axis=1).mean())
 
 
@@ -183,8 +204,8 @@ _LIKENESS: Measures = {
 }
 _IN_PLACE: Measures = {"peak within 2 px": _peak_in_place}
 _BOTH: Measures = {
-    "both > 0.4 if within 3 dB": partial(_both_show, within_db=3),
-    "both > 0.4 in any frame": partial(_both_show, within_db=math.inf),
+    "both > 0.4, within 3 dB": partial(_both_show, within_db=3),
+    "both > 0.4, any frame": partial(_both_show, within_db=math.inf),
 }
 CASES = (
     Case("one slow person at 2 m", paper_shot, _LIKENESS),
@@ -192,6 +213,7 @@ CASES = (
     Case("empty room", partial(_empty, haunted=False), {"peak < 0.1": _dark}),
     Case("empty, with ghosts", partial(_empty, haunted=True), {"peak < 0.1": _dark}),
     Case("two, 35° apart", _two, _BOTH),
+    Case("weak person behind", _weak_behind, {"keeps half their level": _half_kept}),
     Case("lying down", _lying, _IN_PLACE),
     Case("edge of view", _edge, _IN_PLACE),
     Case("1.5 m/s", _brisk, _IN_PLACE),

@@ -33,7 +33,7 @@ def array_for(model: Model, name: str | None) -> RadarArray:
 
 
 def run_cases(
-    model: Model, array: RadarArray, snr_db: float | None, shots: int
+    model: Model, array: RadarArray, shots: int, *, snr_db: float | None, steady: bool
 ) -> tuple[Table, dict[str, Floats], Floats]:
     """The table, and for a picture the outputs and clean images of one frame from each case."""
     rng = np.random.default_rng(SEED)
@@ -44,9 +44,14 @@ def run_cases(
     table, examples = Table("case", "measure", box=None), []
     for case in progress(CASES, "Evaluating"):
         staged = [case.shot(rng) for _ in range(shots)]
-        films = [studio.film(s._replace(snr_db=snr_db if case.noisy else None)) for s in staged]
+        level_db = snr_db if case.noisy else None
+        films = [studio.film(shot._replace(snr_db=level_db, steady=steady)) for shot in staged]
         pairs = Pairs.joined(films)
-        outputs = controls(pairs) | {"model": denoised(model, pairs), "clean": pairs.clean}
+        outputs = controls(pairs) | {
+            "alone": model.denoise(pairs.noisy),
+            "model": denoised(model, pairs),
+            "clean": pairs.clean,
+        }
         ends = np.cumsum([len(film) for film in films])[:-1]
         takes = [
             list(map(Take, staged, np.split(pairs.clean, ends), np.split(images, ends)))

@@ -1,5 +1,6 @@
 """From pairs and settings to a model, by any of the methods."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from clearecho.lab.data.pairs import Pairs
@@ -12,6 +13,7 @@ SHALLOW, STACKED = (128,), (256, 128, 64)
 DEEP = (256, 192, 192)  # gradient descent can use a wider end than least squares can
 ALTERNATING_SPARSITY, REFINED_SPARSITY = 0.02, 0.01
 MAX_ROUNDS = 100
+MAX_WEIGHTS = 100_000_000
 # Unless told otherwise, refinement meets about this many pixels: a few minutes on one core.
 PIXEL_BUDGET, EPOCH_RANGE = 3e9, (3, 120)
 
@@ -38,6 +40,12 @@ def train(training: Pairs, validation: Pairs, settings: TrainingSettings, data: 
     hidden = settings.hidden or (
         DEEP if refined else STACKED if settings.method == "stacked-sdae" else SHALLOW
     )
+    inputs, outputs = made_for.sizes
+    if (weights := sum(a * b for a, b in pairwise((inputs, *hidden, outputs)))) > MAX_WEIGHTS:
+        raise UserError(
+            f"That network has {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Give smaller --hidden layers, or smaller images."
+        )
     activation: Activation = settings.activation or ("relu" if refined else "tanh")
     sparsity = settings.sparsity
     if sparsity is None:

@@ -176,7 +176,7 @@ def refine(
                     optimiser.step()
         network.eval()
         with torch.no_grad():
-            losses.append(float(network.loss(held_out, 0.0)))
+            losses.append(float(network.loss(held_out, 0.0).nan_to_num(math.inf)))
         stale = number - int(np.argmin(losses))
         if stale == 0:
             best = network.export()

@@ -36,6 +36,7 @@ PICTURES = (".png", ".svg", ".pdf", ".jpg")
     type=options.DECIBELS,
     help="For simulated cases, in dB of mean image power.  [default: a real unit's noise]",
 )
+@click.option("--steady", is_flag=True, help="Hold the ratios on average, not in every frame.")
 @click.option("--shots", type=click.IntRange(1, 2000), default=50, help="For each simulated case.")
 @options.force
 def evaluate(
@@ -45,6 +46,7 @@ def evaluate(
     output: Path | None,
     array: str | None,
     snr_db: float | None,
+    steady: bool,
     shots: int,
     force: bool,
 ) -> None:
@@ -68,7 +70,9 @@ def evaluate(
     if pairs:
         from clearecho.lab.evaluation.comparison import Controls, denoised, score_table
 
-        options.refuse({"array", "snr_db", "shots"}, "has no use with a pairs file. Drop it.")
+        options.refuse(
+            {"array", "snr_db", "steady", "shots"}, "has no use with a pairs file. Drop it."
+        )
         known, test = _known_and_test(pairs, training)
         result = denoised(loaded, test)
         outputs = Controls(*known.split(0.1, 0))(test) | {f"model {loaded.name}": result}
@@ -79,10 +83,12 @@ def evaluate(
 
         options.refuse({"training"}, "has no use with simulated cases. Drop it.")
         radar = array_for(loaded, array)
-        table, outputs, clean = run_cases(loaded, radar, snr_db, shots)
+        table, outputs, clean = run_cases(loaded, radar, shots, snr_db=snr_db, steady=steady)
         noise, count = "a real unit's noise" if snr_db is None else f"{snr_db:g} dB SNR", len(clean)
         click.echo(f"Simulated: {radar}, 0 dB signal to clutter, {noise}, {shots} shots a case:")
-    Console(width=100).print(table)
+    Console(width=120).print(table)
+    if not pairs:
+        click.echo("`alone` is the model with no history or ranges, and `clean` a perfect one.")
     if output:
         with new_file(output, force=force) as file:
             examples_figure(outputs, clean, count).savefig(file, format=output.suffix[1:].lower())

@@ -56,9 +56,19 @@ _training = options.grouped(
     help="What a pairs file was imaged with, so that the model refuses other input.",
 )
 @click.option(
-    "--scr", "clutter_db", type=options.DECIBELS, default=0.0, help="Of added clutter, in dB."
+    "--scr",
+    "clutter_db",
+    type=options.DECIBELS,
+    default=0.0,
+    help="The lowest signal to added clutter, in dB.",
 )
-@click.option("--snr", "snr_db", type=options.DECIBELS, default=10.0, help="Of added noise, in dB.")
+@click.option(
+    "--snr",
+    "snr_db",
+    type=options.DECIBELS,
+    default=10.0,
+    help="The lowest signal to added noise, in dB.",
+)
 @options.imaging
 @options.force
 def train(

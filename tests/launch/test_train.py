@@ -108,8 +108,8 @@ def test_without_torch_the_extra_and_the_other_method_are_named(folder):
 def test_with_no_pairs_evaluate_runs_the_simulated_cases():
     lines = clearecho("evaluate", "--model", "ideal-4x4", "--shots", 2).stdout.splitlines()
     assert lines[0].startswith("Simulated: 16 pairs")
-    assert lines[1].split()[2:] == ["none", "mean", "nearest", "ridge", "model", "clean"]
-    none, *_, model, clean = map(float, lines[2].split()[-6:])
+    assert lines[1].split()[2:] == ["none", "mean", "nearest", "ridge", "alone", "model", "clean"]
+    none, *_, model, clean = map(float, lines[2].split()[-7:])
     assert none < model < clean == 1
 
 
@@ -123,6 +123,8 @@ def test_with_no_pairs_evaluate_runs_the_simulated_cases():
         ("train pairs.npz -o m --method dae --activation relu", "can't train ReLU"),
         ("train pairs.npz -o m --history", "`sequence`"),
         ("train pairs.npz -o m --snr 3", "no use with a pairs file"),
+        ("train pairs.npz test.npz -o m", "both kinds of image"),
+        ("train pairs.npz -o m --hidden " + "4096," * 13 + "1", "the limit is"),
         ("train pairs.npz -o m --array walabot", "31×31"),
         ("evaluate pairs.npz", "31×31 images, not 12×15"),
         ("evaluate pairs.npz -o picture.txt", ".png"),
