@@ -54,11 +54,11 @@ def run() -> None:
     training, validation = pairs[:-ORIENTATIONS], pairs[-ORIENTATIONS:]
     settings = {"hidden": STACKED, "activation": "tanh", "sparsity": ALTERNATING_SPARSITY}
     times_s, objectives = {Alternation: [], Literal: []}, {}
-    for _ in range(3):
+    for _ in range(2):  # on one thread, so processor time is a fair clock
         for trainer, times in times_s.items():
-            start_s = time.perf_counter()
+            start_s = time.process_time()
             objectives[trainer] = trainer(training, validation, seed=0, **settings).run(MAX_ROUNDS)
-            times.append(time.perf_counter() - start_s)
+            times.append(time.process_time() - start_s)
     for trainer, times in times_s.items():
         history = objectives[trainer]
         print(
@@ -74,11 +74,13 @@ def run() -> None:
         np.savez(Path(folder, "pairs.npz"), clean=many.clean, noisy=many.noisy)
         del many
         command = "-P -m clearecho.launch train pairs.npz -o model.npz --method stacked-sdae"
-        start_s = time.perf_counter()
+        command += " --epochs 2"  # every round needs the same memory
         child = subprocess.Popen(
             [sys.executable, *command.split()], cwd=folder, stdout=subprocess.DEVNULL
         )
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0
-    print(f"  `clearecho train` on {MANY_PAIRS:,} pairs: {time.perf_counter() - start_s:.0f} s")
+    print(
+        f"  two rounds of `clearecho train` on {MANY_PAIRS:,} pairs: {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+    )
     verdict("its peak memory, GiB", usage.ru_maxrss / 2**20, at_most=2)
