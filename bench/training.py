@@ -80,7 +80,6 @@ def run() -> None:
         )
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0
-    print(
-        f"  two rounds of `clearecho train` on {MANY_PAIRS:,} pairs: {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
-    )
+    cpu_s = usage.ru_utime + usage.ru_stime
+    print(f"  two rounds of `clearecho train` on {MANY_PAIRS:,} pairs: {cpu_s:.0f} s of CPU")
     verdict("its peak memory, GiB", usage.ru_maxrss / 2**20, at_most=2)
