@@ -1,0 +1,32 @@
+"""A file of each released format must always open, whole. Never rewrite these files."""
+
+import numpy as np
+import pytest
+
+from clearecho.stream import load_model, open_recording
+from clearecho.stream.calibration_file import read_calibration
+from clearecho.stream.recording.survey import survey
+from support import ROOT, point_tones
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def test_recording_v1():
+    recording = open_recording(FIXTURES / "recording-v1.mcap")
+    found, (*_, last) = survey(recording), recording
+    assert (found.frames, found.snapshots, found.duration_s) == (4, 1, 3)
+    assert (found.gaps, found.damage, found.malformed) == ([], [], 0)
+    assert (last.header.origin, last.header.controls.gate_m) == ("simulated", (1, 3))
+    expected = point_tones(last.array, 0, 0, 4) + point_tones(last.array, 15, -6, 2)
+    assert np.allclose(last.tones, expected, atol=1e-9)
+    assert last.calibration == read_calibration(FIXTURES / "calibration-v1.json").calibration
+
+
+def test_model_v1():
+    denoised = load_model(FIXTURES / "model-v1.npz").denoise(np.eye(4))
+    assert denoised.sum() == pytest.approx(2.093256, abs=1e-4)
+
+
+def test_calibration_v1():
+    calibration = read_calibration(FIXTURES / "calibration-v1.json").calibration
+    assert (calibration.time_zero_s, len(calibration.pairs)) == (0.5e-9, 4)
