@@ -26,7 +26,7 @@ def run(_: Summary, node: Node) -> None:
     with _display(on_terminal) as show:
         for frame in node.frames(idle=True):
             if frame is not None and not frame.header.preroll:
-                last = frame
+                shown_s, last = shown_s if last else time.monotonic(), frame
             if last and time.monotonic() - shown_s >= period_s:
                 shown_s = time.monotonic()
                 stale = last.header.age_s > STALE_S + node.report.period_s
