@@ -4,6 +4,7 @@ It takes about ten minutes and 23 GB of temporary disk, and exits with 1 if any 
 """
 
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from bench.timing import CLEARECHO
@@ -24,6 +26,7 @@ from clearecho.stream.recording.survey import survey
 
 BUS = "soak"
 LIMIT_S = 3600
+QUEUES_MIB = 4 * 23  # 512 raw frames for each of four peers that are stalled at once
 LAUNCH = """
 nodes.sim = {rate_hz = 1000, hang_s = 3}
 nodes.imager.hang_s = 3
@@ -125,10 +128,10 @@ def run(frames: int = 500_000, fault_count: int = 200) -> None:
     checks["the run ended well"] = chain.returncode == 0
     checks["no process is left"] = not any(one.is_running() for one in faults.processes)
     for name, samples in faults.memory_mib.items():
-        early, late = max(samples[: len(samples) // 2]), max(samples[len(samples) // 2 :])
-        # A stalled node's queue of 512 frames is 23 MiB.
-        allowed_mib = 1 if name == "supervisor" else 25
-        checks[f"{name}: {early:.0f} then {late:.0f} MiB at most"] = late < early + allowed_mib
+        # A leak raises the floor. Peaks come and go with the queues of stalled peers.
+        early, late = (statistics.quantiles(half)[0] for half in np.array_split(samples, 2))
+        checks[f"{name}: lower quartile {early:.0f}, then {late:.0f} MiB"] = late < early + 2
+        checks[f"{name}: peak {max(samples):.0f} MiB"] = max(samples) < early + QUEUES_MIB
     for check, passed in checks.items():
         print(f"  {'ok    ' if passed else 'FAILED'} {check}")
     if not all(checks.values()):
