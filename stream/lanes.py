@@ -31,10 +31,17 @@ def kernel(
 ) -> Callable[[_Function], _Function]:
     """Compile a function, cached on disk: on import if given a signature, else when called.
 
-    `fast` is for plain loops over finite values: they may be reordered, and so vectorised.
+    `fast` is for plain loops over finite values: their minima and maxima can then be vectorised.
+    It reorders no sum. That would make a fresh kernel and a cached one differ in the last bit.
     """
+    liberties = {"nnan", "ninf", "nsz"} if fast else False
     decorator: Callable[[_Function], _Function] = numba.njit(
-        signature, cache=True, nogil=True, error_model="numpy", forceinline=inline, fastmath=fast
+        signature,
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        forceinline=inline,
+        fastmath=liberties,
     )
     return decorator
 
