@@ -6,11 +6,11 @@ BIN := .venv/bin
 run: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim
 
-test: .venv/.with-viewer+lab+monitor+cluster+dev
+test: .venv/.with-viewer+lab+onnx+monitor+cluster+dev
 	.ci/system-packages
 	$(BIN)/pytest --numprocesses 3
 
-lint: .venv/.with-viewer+lab+monitor+cluster+dev
+lint: .venv/.with-viewer+lab+onnx+monitor+cluster+dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clearecho.lab.executor import Executor, Job, workspace
 from clearecho.stream.control import Controls
-from clearecho.stream.denoising.model import Model
+from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.denoising.swapping import SwappingDenoiser
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.files import check_output, write_npy_header, write_npz_blocks
@@ -165,7 +165,9 @@ def _row(frame: Denoised) -> dict[str, NDArray[Any]]:
     return {name: values[None] for name, values in row.items()}
 
 
-def denoise_images(images: NDArray[Any], file: IO[bytes], model: Model, *, in_order: bool) -> None:
+def denoise_images(
+    images: NDArray[Any], file: IO[bytes], model: AnyModel, *, in_order: bool
+) -> None:
     """Write the denoised `images` as a .npy. Unless they are `in_order`, each stands alone."""
     frames = model.sequence()
     write_npy_header(file, images.shape, np.dtype(np.float32))

@@ -154,3 +154,23 @@ def blob_pairs(count, shape=(12, 15), seed=0):
     clean = np.exp(-(y[:, :, None] ** 2 + x[:, None] ** 2) / 0.08)
     noisy = (0.7 * clean + 0.5 * rng.random(clean.shape)).clip(0, 1)
     return {"clean": clean.astype(np.float32), "noisy": noisy.astype(np.float32)}
+
+
+def halving_model(shape, signature=None, picture=None):
+    """The simplest convolutional model whose work shows."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    from clearecho.stream.denoising.convolutional import ConvolutionalInfo, ConvolutionalModel
+
+    noisy, denoised = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, 1, *shape))]
+        for name in ("noisy", "denoised")
+    )
+    halve = helper.make_node("Mul", ["noisy", "half"], ["denoised"])
+    half = numpy_helper.from_array(np.float32([0.5]), "half")
+    graph = helper.make_graph([halve], "halving", noisy, denoised, [half])
+    made_for = ModelInput(shape=shape, signature=signature)
+    return ConvolutionalModel(
+        info=ConvolutionalInfo(input=made_for, picture=picture, training="none"),
+        graph=helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8),
+    )

@@ -27,6 +27,12 @@ def test_model_v1():
     assert denoised.sum() == pytest.approx(2.093256, abs=1e-4)
 
 
+def test_convolutional_model_v1():
+    model = load_model(FIXTURES / "convolutional-v1.onnx")
+    assert (model.info.input.signature.kind, model.picture.window) == ("doppler", 8)
+    assert model.denoise(np.eye(10, 5)).sum() == pytest.approx(3.090444, abs=1e-4)
+
+
 def test_calibration_v1():
     calibration = read_calibration(FIXTURES / "calibration-v1.json").calibration
     assert (calibration.time_zero_s, len(calibration.pairs)) == (0.5e-9, 4)

@@ -11,7 +11,7 @@ from rich.text import Text
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.metrics import score
 from clearecho.lab.training.ridge import tuned
-from clearecho.stream.denoising.model import Model
+from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.messages import Floats
 
 LABELS = {
@@ -24,6 +24,7 @@ LABELS = {
     "stacked-sdae": "StackedSDAE",
     "stacked-sdae-refined": "StackedSDAE, refined",
 }
+ALL_LABELS = LABELS | {"dncnn": "DnCNN", "unet": "UNet", "cae": "CAE"}
 
 
 class Controls:
@@ -53,7 +54,7 @@ class Controls:
         return np.take(self._training.clean, np.concatenate(nearest), axis=0)
 
 
-def denoised(model: Model, pairs: Pairs) -> Floats:
+def denoised(model: AnyModel, pairs: Pairs) -> Floats:
     """The noisy images through the live code, with whatever history and ranges they have."""
     noisy, frames = model.checked(pairs.noisy), model.sequence()
     out = np.empty_like(noisy)
@@ -72,6 +73,6 @@ def score_table(outputs: dict[str, Floats], clean: Floats) -> Table:
     for method, images in outputs.items():
         ssim, nmse, psnr_db = score(images, clean)
         table.add_row(
-            Text(LABELS.get(method, method)), f"{ssim:.3f}", f"{nmse:.3f}", f"{psnr_db:.1f}"
+            Text(ALL_LABELS.get(method, method)), f"{ssim:.3f}", f"{nmse:.3f}", f"{psnr_db:.1f}"
         )
     return table

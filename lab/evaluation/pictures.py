@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from clearecho.lab.evaluation.comparison import LABELS
+from clearecho.lab.evaluation.comparison import ALL_LABELS
 from clearecho.stream.messages import Floats
 
 
@@ -20,7 +20,7 @@ def examples_figure(outputs: dict[str, Floats], clean: Floats, count: int = 5) -
             )
             axes.set(xticks=[], yticks=[])
             if row == 0:
-                axes.set_title(LABELS.get(method, method), fontsize=8, parse_math=False)
+                axes.set_title(ALL_LABELS.get(method, method), fontsize=8, parse_math=False)
         grid[row, 0].set_ylabel(f"image {index}", fontsize=8)
     figure.colorbar(picture, ax=grid, shrink=0.6, aspect=30, label="amplitude")
     return figure

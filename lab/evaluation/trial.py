@@ -9,7 +9,7 @@ from clearecho.lab.data.studio import WALABOT_US, Studio
 from clearecho.lab.evaluation.cases import CASES, Take
 from clearecho.lab.evaluation.comparison import Controls, denoised
 from clearecho.stream.arrays import ARRAYS, RadarArray
-from clearecho.stream.denoising.model import Model
+from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.grid import virtual_grid
 from clearecho.stream.imaging.settings import ImagingSettings
@@ -20,7 +20,7 @@ SEED = 1000  # none of the recipe's
 CONTROL_SHOTS = 5  # for the controls to learn from, for each shot of a case
 
 
-def array_for(model: Model, name: str | None) -> RadarArray:
+def array_for(model: AnyModel, name: str | None) -> RadarArray:
     """The named array, or else the first that the model fits."""
     arrays = ARRAYS | {"walabot-us": WALABOT_US}
     for array in [arrays[name]] if name else arrays.values():
@@ -33,7 +33,7 @@ def array_for(model: Model, name: str | None) -> RadarArray:
 
 
 def run_cases(
-    model: Model, array: RadarArray, shots: int, *, snr_db: float | None, steady: bool
+    model: AnyModel, array: RadarArray, shots: int, *, snr_db: float | None, steady: bool
 ) -> tuple[Table, dict[str, Floats], Floats]:
     """The table, and for a picture the outputs and clean images of one frame from each case."""
     rng = np.random.default_rng(SEED)

@@ -26,5 +26,6 @@ def denoise(images: Path, output: Path, model: str, sequence: bool, force: bool)
     loaded = load_model(model)
     with new_file(output, force=force) as file:
         denoise_images(read_npy(images), file, loaded, in_order=sequence)
-    made_for = loaded.info.input.aperture or "an array that it does not name"
+    aperture, axes = loaded.info.input.aperture, loaded.info.input.signature
+    made_for = f"{axes.kind} signatures" if axes else aperture or "an array that it does not name"
     log.info("Wrote %s with the model %s, made for %s.", output, loaded.name, made_for)

@@ -1,7 +1,6 @@
 """The denoising algorithm that live runs, replays and `clearecho process` share."""
 
-from clearecho.stream.denoising.model import Model, load_model, shipped_models
-from clearecho.stream.denoising.sequence import FrameSequence
+from clearecho.stream.denoising.model import AnyModel, Frames, load_model, shipped_models
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.messages import IMAGE_SIDE, Aperture, Denoised, Header, Image
 
@@ -25,7 +24,7 @@ class Denoiser:
                 raise UserError(candidate.misfit_message(reason))
             candidate.denoise([[0] * IMAGE_SIDE] * IMAGE_SIDE)  # so that no frame waits for set-up
         self._aperture: Aperture | None = None
-        self._sequence: FrameSequence | None = None
+        self._sequence: Frames | None = None
         self._last: Header | None = None
         self._note = "no images to denoise"
 
@@ -56,7 +55,7 @@ class Denoiser:
             note=self._note,
         )
 
-    def _choose(self, aperture: Aperture | None) -> tuple[Model | None, str]:
+    def _choose(self, aperture: Aperture | None) -> tuple[AnyModel | None, str]:
         if aperture is None:
             return None, "no images to denoise"
         for model in self._candidates:

@@ -2,11 +2,12 @@
 
 import math
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 import msgspec
 import numpy as np
@@ -17,8 +18,10 @@ from clearecho.stream.codec import is_sane
 from clearecho.stream.errors import UserError
 from clearecho.stream.files import read_npz
 from clearecho.stream.messages import Aperture, Floats, SignatureAxes
+from clearecho.stream.signatures.settings import SignatureSettings
 
 if TYPE_CHECKING:
+    from clearecho.stream.denoising.convolutional import ConvolutionalInfo
     from clearecho.stream.denoising.forward import ForwardProduct
     from clearecho.stream.denoising.sequence import FrameSequence
 
@@ -104,28 +107,40 @@ class Layer:
         return np.ascontiguousarray(self.levels * self.steps, np.float32)
 
 
+class Frames(Protocol):
+    """A model applied to one frame after another. `FrameSequence` says more."""
+
+    def reset(self) -> None: ...
+
+    def step(
+        self, image: Floats, range_m: Floats | None = None, scale: float = 0.0, time_s: float = 0.0
+    ) -> Floats: ...
+
+    def denoise(self, images: ArrayLike, *, independent: bool = False) -> Floats: ...
+
+
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    info: ModelInfo
-    layers: tuple[Layer, ...]
+class AnyModel(ABC):
+    """What the nodes and commands need of a model, be it dense or convolutional."""
+
+    info: "ModelInfo | ConvolutionalInfo"
     name: str = "unsaved"
 
-    @cached_property
-    def forward(self) -> "ForwardProduct":
-        # Imported here, so that a model can be read and described without starting numba.
-        from clearecho.stream.denoising.forward import ForwardProduct
+    @property
+    def picture(self) -> SignatureSettings | None:
+        """How a signature node makes its input, if the model says."""
+        return None if isinstance(self.info, ModelInfo) else self.info.picture
 
-        return ForwardProduct(self.layers, self.info.activation)
+    @abstractmethod
+    def sequence(self) -> Frames:
+        """A fresh start, for frames that follow each other."""
+
+    @abstractmethod
+    def save(self, file: IO[bytes]) -> None: ...
 
     def denoise(self, images: ArrayLike) -> Floats:
         """Denoise one image (height, width), or many (..., height, width), each on its own."""
         return self.sequence().denoise(images, independent=True)
-
-    def sequence(self) -> "FrameSequence":
-        """A fresh start, for frames that follow each other."""
-        from clearecho.stream.denoising.sequence import FrameSequence
-
-        return FrameSequence(self)
 
     def checked(self, images: ArrayLike) -> Floats:
         """The images as C-contiguous float32, if they are what the model takes."""
@@ -150,6 +165,25 @@ class Model:
             "Choose another --model, or make one with `clearecho train`."
         )
 
+
+@dataclass(frozen=True, kw_only=True)
+class Model(AnyModel):
+    info: ModelInfo
+    layers: tuple[Layer, ...]
+
+    @cached_property
+    def forward(self) -> "ForwardProduct":
+        # Imported here, so that a model can be read and described without starting numba.
+        from clearecho.stream.denoising.forward import ForwardProduct
+
+        return ForwardProduct(self.layers, self.info.activation)
+
+    def sequence(self) -> "FrameSequence":
+        """A fresh start, for frames that follow each other."""
+        from clearecho.stream.denoising.sequence import FrameSequence
+
+        return FrameSequence(self)
+
     def save(self, file: IO[bytes]) -> None:
         arrays: dict[str, Any] = {"info": np.frombuffer(msgspec.json.encode(self.info), np.uint8)}
         for index, layer in enumerate(self.layers):
@@ -161,7 +195,13 @@ def shipped_models(folder: Path = SHIPPED_FOLDER) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.npz"))}
 
 
-def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
+def is_onnx(path: Path) -> bool:
+    """By its contents, which begin with the tag of the field `ir_version`."""
+    with path.open("rb") as file:
+        return file.read(1) == b"\x08"
+
+
+def load_model(source: str | os.PathLike[str] = "walabot") -> AnyModel:
     """Load a model file, or a shipped model by the name of its array."""
     path, name = Path(source), Path(source).name
     if not path.is_file():
@@ -172,6 +212,10 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> Model:
                 f"shipped models: {', '.join(shipped)}."
             )
         path = shipped[name]
+    if is_onnx(path):
+        from clearecho.stream.denoising.convolutional import read_convolutional
+
+        return read_convolutional(path)
     arrays = read_npz(path, limit_bytes=MAX_MODEL_BYTES)
     try:
         text = arrays.pop("info").tobytes()

@@ -4,9 +4,15 @@ import math
 
 from msgspec.structs import replace
 
-from clearecho.stream.denoising.model import SIGNATURE_FOLDER, Model, load_model, shipped_models
+from clearecho.stream.denoising.model import (
+    SIGNATURE_FOLDER,
+    AnyModel,
+    ModelInput,
+    load_model,
+    shipped_models,
+)
 from clearecho.stream.errors import UserError
-from clearecho.stream.messages import Signature
+from clearecho.stream.messages import Signature, SignatureAxes
 
 TOLERANCE = 0.1  # of a picture's scales, against those that the model was trained on
 
@@ -26,21 +32,25 @@ class SignatureDenoiser:
     def process(self, frame: Signature) -> Signature:
         if not frame.axes.column_s:
             return replace(frame, note="the frame rate is not known yet")
-        if reason := _misfit(self._model, frame):
-            raise UserError(self._model.misfit_message(reason))
+        check_fit(self._model, frame.image.shape, frame.axes)
         self._frames.reset()
         note = f"model {self._model.name}"
         return replace(frame, denoised=self._frames.step(frame.image), note=note)
 
 
-def _misfit(model: Model, frame: Signature) -> str | None:
-    made_for, axes = model.info.input, frame.axes
-    if (reason := made_for.misfit(frame.image.shape, None)) or made_for.signature is None:
+def check_fit(model: AnyModel, shape: tuple[int, ...], axes: SignatureAxes) -> None:
+    if reason := _misfit(model.info.input, shape, axes):
+        raise UserError(model.misfit_message(reason))
+
+
+def _misfit(made_for: ModelInput, shape: tuple[int, ...], axes: SignatureAxes) -> str | None:
+    """An array does not give its carrier, which is then 0 and fits any."""
+    if (reason := made_for.misfit(shape, None)) or made_for.signature is None:
         return reason
     if made_for.signature.kind != axes.kind:
         return f"it is for {made_for.signature.kind} signatures, not {axes.kind}"
     for name in ("step", "column_s", "carrier_hz"):
         ours, theirs = getattr(made_for.signature, name), getattr(axes, name)
-        if not math.isclose(ours, theirs, rel_tol=TOLERANCE):
+        if ours and theirs and not math.isclose(ours, theirs, rel_tol=TOLERANCE):
             return f"it is for a `{name}` of {ours:.3g}, not {theirs:.3g}"
     return None

@@ -38,9 +38,10 @@ def decibels(power: NDArray[Any]) -> Floats:
     return np.asarray(10 * np.log10(np.maximum(power, 1e-30)), np.float32)
 
 
-def as_image(power: Floats, kind: SignatureKind) -> Floats:
-    """(..., rows, columns) in 0..1: the top `SPAN_DB` of each picture. Silence is dark."""
-    peaks = np.maximum(power.max(axis=(-2, -1), keepdims=True), np.float32(1e-24))
+def as_image(power: Floats, kind: SignatureKind, peaks: Floats | None = None) -> Floats:
+    """(..., rows, columns) in 0..1: the `SPAN_DB` below each picture's peak. Silence is dark."""
+    if peaks is None:
+        peaks = np.maximum(power.max(axis=(-2, -1), keepdims=True), np.float32(1e-24))
     return np.ascontiguousarray((1 + decibels(power / peaks) / SPAN_DB[kind]).clip(0), np.float32)
 
 
