@@ -1,12 +1,13 @@
 """From pairs and settings to a model, by any of the methods."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.training.alternating import Alternation
-from clearecho.lab.training.settings import REFINED, TrainingSettings
-from clearecho.stream.denoising.model import Activation, Model, ModelInfo, ModelInput
+from clearecho.lab.training.settings import CONVOLUTIONAL, REFINED, TrainingSettings
+from clearecho.stream.denoising.model import Activation, AnyModel, Model, ModelInfo, ModelInput
 from clearecho.stream.errors import UserError
 
 SHALLOW, STACKED = (128,), (256, 128, 64)
@@ -19,12 +20,21 @@ PIXEL_BUDGET, EPOCH_RANGE = 3e9, (3, 120)
 
 
 class Trained(NamedTuple):
-    model: Model
+    model: AnyModel
     history: list[float]  # the objective after each round, or the validation loss of each epoch
 
 
-def train(training: Pairs, validation: Pairs, settings: TrainingSettings, data: str) -> Trained:
-    """Fit a model to `training`. `validation` only tunes it, and `data` says what they are."""
+def train(
+    training: Pairs,
+    validation: Pairs,
+    settings: TrainingSettings,
+    data: str,
+    checkpoints: Path | None = None,
+) -> Trained:
+    """Fit a model to `training`. `validation` only tunes it, and `data` says what they are.
+
+    A convolutional network keeps its state in the folder `checkpoints`, and resumes from there.
+    """
     if settings.history and training.sequence is None:
         raise UserError(
             "--history needs pairs that follow each other. Add a `sequence` array to the file."
@@ -37,6 +47,18 @@ def train(training: Pairs, validation: Pairs, settings: TrainingSettings, data: 
         history=settings.history,
         ranges=settings.history and training.range_m is not None,
     )
+    if settings.method in CONVOLUTIONAL:
+        from clearecho.lab.training.convolutional import exported, fit
+        from clearecho.stream.denoising.convolutional import ConvolutionalInfo, ConvolutionalModel
+
+        net, history = fit(settings.method, training, validation, made_for, settings, checkpoints)
+        story = (
+            f"{settings.method}, seed {settings.seed}, "
+            f"{len(history)} passes over {len(training)} pairs from {data}"
+        )
+        described = ConvolutionalInfo(input=made_for, training=story)
+        graph = exported(net, made_for.shape)
+        return Trained(ConvolutionalModel(info=described, graph=graph), history)
     hidden = settings.hidden or (
         DEEP if refined else STACKED if settings.method == "stacked-sdae" else SHALLOW
     )

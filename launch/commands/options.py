@@ -17,6 +17,7 @@ from clearecho.stream.control import Controls
 from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
+from clearecho.stream.signatures.settings import SignatureSettings
 
 if TYPE_CHECKING:
     from clearecho.lab.executor import Executor as Executor
@@ -128,6 +129,19 @@ calibration = click.option(
     "--calibration",
     type=FILE,
     help="A file from `clearecho calibrate`.  [default: the sensor's own, if it has one]",
+)
+epochs = click.option(
+    "--epochs", type=click.IntRange(1, 10**6), metavar="N", help="The most passes."
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N")
+gate = click.option(
+    "--gate",
+    "gate_m",
+    type=Number(0, 1e4),
+    nargs=2,
+    default=SignatureSettings().gate_m,
+    metavar="NEAR FAR",
+    help="A recording's ranges, in metres.",
 )
 
 

@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from clearecho.lab.training.settings import REFINED, Activation, Method, TrainingSettings
+from clearecho.lab.training.settings import (
+    CONVOLUTIONAL,
+    REFINED,
+    Activation,
+    AnyMethod,
+    TrainingSettings,
+)
 from clearecho.launch.commands import options
-from clearecho.stream.errors import UserError, install_hint, log
+from clearecho.stream.errors import UserError, install_hint, log, needs_extra
 from clearecho.stream.imaging.settings import ImagingSettings
 
 if TYPE_CHECKING:
@@ -28,19 +34,21 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 _training = options.grouped(
     "settings",
     TrainingSettings,
-    click.option("--method", type=click.Choice(get_args(Method)), default=REFINED),
-    click.option("--hidden", callback=_sizes, metavar="N,N,...", help="Nodes in each layer."),
+    click.option("--method", type=click.Choice(get_args(AnyMethod)), default=REFINED),
+    click.option(
+        "--hidden", callback=_sizes, metavar="N,N,...", help="Nodes or channels in each layer."
+    ),
     click.option(
         "--activation",
         type=click.Choice(get_args(Activation)),
         help="[default: relu if refined, else tanh]",
     ),
     click.option("--sparsity", type=options.Number(0, 100), help="The L1 penalty on the codes."),
-    click.option("--epochs", type=click.IntRange(1, 10**6), metavar="N", help="The most passes."),
+    options.epochs,
     click.option(
         "--history", is_flag=True, help="Also use the last few frames, and ranges where known."
     ),
-    click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N"),
+    options.seed,
 )
 
 
@@ -96,11 +104,15 @@ def train(
             f"{install_hint('torch', 'lab')} Or use --method stacked-sdae, the paper's own "
             "trainer, which needs no extra."
         )
+    if settings.method in CONVOLUTIONAL:
+        with needs_extra("lab"):
+            import clearecho.lab.training.convolutional  # noqa: F401 (before any work is done)
 
     from rich.console import Console
 
     from clearecho.lab.data.pairs import read_pairs
     from clearecho.lab.evaluation.comparison import Controls, denoised, score_table
+    from clearecho.lab.executor import workspace
     from clearecho.lab.training import methods
 
     pairs = _read(source, cluttered, settings.seed, **reading)
@@ -110,9 +122,10 @@ def train(
         pairs, unseen = pairs.split(HELD_SHARE, settings.seed)
     pairs, validation = pairs.split(HELD_SHARE, settings.seed)
     log.info("Training on %d pairs, and validating on %d.", len(pairs), len(validation))
-    model, history = methods.train(pairs, validation, settings, source.name)
-    with new_file(output, force=force) as file:
-        model.save(file)
+    with workspace(output) as checkpoints:
+        model, history = methods.train(pairs, validation, settings, source.name, checkpoints)
+        with new_file(output, force=force) as file:
+            model.save(file)
     log.info(
         "Wrote %s. In %d passes the loss went from %.4g to %.4g.",
         *(output, len(history), history[0], min(history)),
