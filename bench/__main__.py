@@ -8,7 +8,15 @@ from pathlib import Path
 
 from clearecho.nodes.start import use_one_blas_thread
 
-UNLESS_NAMED = {"__main__", "timing", "bare_chain", "viewer_feed", "soak"}
+UNLESS_NAMED = {
+    "__main__",
+    "timing",
+    "bare_chain",
+    "viewer_feed",
+    "soak",
+    "real_sites",
+    "denoisers",
+}
 
 # Peers get the BLAS kernels made for this processor, whatever the environment asks for.
 os.environ.pop("OPENBLAS_CORETYPE", None)

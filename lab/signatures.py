@@ -6,12 +6,15 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.errors import UserError, needs_extra
 from clearecho.stream.files import read_npy
-from clearecho.stream.messages import SignatureKind, Snapshot
+from clearecho.stream.messages import SignatureAxes, SignatureKind, Snapshot
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import open_recording
+from clearecho.stream.signatures.denoiser import check_fit
 from clearecho.stream.signatures.live import SIGNATURES
+from clearecho.stream.signatures.pictures import denoised_db
 from clearecho.stream.signatures.settings import SignatureSettings
 from clearecho.stream.signatures.transforms import SPAN_DB, RangeProfiles, Spectrogram, decibels
 
@@ -48,6 +51,24 @@ def of_recording(
         )
     result = Spectrogram if kind == "doppler" else RangeProfiles
     return result(np.array(times_s), last.rows, np.transpose(columns)), last.header.label
+
+
+def denoised(
+    signature: Spectrogram | RangeProfiles, model: AnyModel
+) -> Spectrogram | RangeProfiles:
+    axes = axes_of(signature)
+    check_fit(model, (len(signature.power_db), model.info.input.shape[1]), axes)
+    return signature._replace(power_db=denoised_db(model, signature.power_db, axes.kind))
+
+
+def axes_of(signature: Spectrogram | RangeProfiles) -> SignatureAxes:
+    """As far as the arrays tell: they do not give the carrier."""
+    time_s, rows, _ = signature
+    step, column_s = (float(np.median(np.diff(v))) if len(v) > 1 else 0.0 for v in (rows, time_s))
+    kind: SignatureKind = "doppler" if isinstance(signature, Spectrogram) else "range"
+    return SignatureAxes(
+        kind=kind, first=float(rows[0]), step=step, column_s=column_s, carrier_hz=0
+    )
 
 
 def write_picture(file: IO[bytes], signature: Spectrogram | RangeProfiles, title: str) -> None:

@@ -22,6 +22,7 @@ COMMANDS = {
     "doctor": "doctor:doctor",
     "calibrate": "calibrate:calibrate",
     "train": "train:train",
+    "learn": "learn:learn",
     "status": "operate:status",
     "control": "operate:control",
     "info": "recordings:info",

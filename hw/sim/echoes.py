@@ -88,15 +88,15 @@ def delayed_tones(
     # Writing f as coarse + fine turns the sum into a product of two small matrices.
     side = math.isqrt(band.count - 1) + 1
     fine_hz = band.step_hz * np.arange(side)
-    coarse = _phasors(delays_s[:, None, :] * (band.start_hz + side * fine_hz)[:, None])
+    coarse = phasors(delays_s[:, None, :] * (band.start_hz + side * fine_hz)[:, None])
     coarse *= (amplitudes / band.count).astype(np.complex64)[..., None, :]
-    tones = coarse @ _phasors(delays_s[:, :, None] * fine_hz)
+    tones = coarse @ phasors(delays_s[:, :, None] * fine_hz)
     return np.ascontiguousarray(tones.reshape(len(delays_s), -1)[:, : band.count])
 
 
-def _phasors(cycles: NDArray[np.float64]) -> Tones:
+def phasors(cycles: NDArray[np.float64]) -> Tones:
     """exp(−j2π · cycles). With the whole turns gone, the fast float32 sine is exact enough."""
     angles = (np.rint(cycles) - cycles).astype(np.float32) * np.float32(math.tau)
-    phasors = np.empty(angles.shape, np.complex64)
-    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
-    return phasors
+    values = np.empty(angles.shape, np.complex64)
+    values.real, values.imag = np.cos(angles), np.sin(angles)
+    return values

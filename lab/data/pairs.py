@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -158,6 +158,14 @@ def read_pairs(path: Path, *, like: Pairs | None = None) -> Pairs:
             )
         sequence = np.cumsum(np.append(False, sequence[1:] != sequence[:-1]))
     return Pairs(clean=clean, noisy=noisy, sequence=sequence, signature=_read_axes(path))
+
+
+def write_pairs(file: IO[bytes], pairs: Pairs) -> None:
+    """Independent pairs, as `read_pairs` takes them."""
+    arrays: dict[str, Any] = {"clean": pairs.clean, "noisy": pairs.noisy}
+    if pairs.signature:
+        arrays["signature"] = msgspec.json.encode(pairs.signature).decode()
+    np.savez(file, **arrays)
 
 
 def _read_axes(path: Path) -> SignatureAxes | None:

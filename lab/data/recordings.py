@@ -28,7 +28,7 @@ VENDOR_BEAM_DEG = (28.0, 46.0)  # the full width at half height, in elevation an
 
 def recorded_pairs(clean: Path, cluttered: Path, imaging: ImagingSettings) -> Pairs:
     """Each cluttered frame with the clean one nearest in time, counted from each one's start."""
-    twins, frames = (_images(_captures(path), path, imaging) for path in (clean, cluttered))
+    twins, frames = (images(captures(path), path, imaging) for path in (clean, cluttered))
     if twins[0].aperture != frames[0].aperture:
         raise UserError(
             f"{clean} is from {twins[0].aperture}, but {cluttered} is from {frames[0].aperture}. "
@@ -54,7 +54,7 @@ def cluttered_pairs(
     Traces get them before imaging. The vendor's 3D images get them added to the frontal image.
     """
     rng = np.random.default_rng(seed)
-    twins = _images(_captures(path), path, imaging)
+    twins = images(captures(path), path, imaging)
     lit = [np.asarray(twin.image) * twin.scale for twin in twins if _shows_someone(twin)]
     if not lit:
         raise UserError(f"Nobody shows in {path}. Record someone who moves about the room.")
@@ -68,7 +68,7 @@ def cluttered_pairs(
         powers = (power / 10 ** (ratios_db[: len(twins)] / 10)).tolist()
         if studio:
             spoiled = _with_ghosts(path, studio, twins, powers)
-            copies.append(_sequences(twins, _images(spoiled, path, imaging)))
+            copies.append(_sequences(twins, images(spoiled, path, imaging)))
         else:
             frames = [
                 _with_blobs(twin, rng, *each) for twin, each in zip(twins, powers, strict=True)
@@ -78,14 +78,14 @@ def cluttered_pairs(
     return Pairs.joined(copies)
 
 
-def _captures(path: Path) -> Iterator[Capture | Snapshot]:
+def captures(path: Path) -> Iterator[Capture | Snapshot]:
     recording = open_recording(path)
     if recording.count_hint() > MAX_FRAMES:
         raise UserError(f"{path} has over {MAX_FRAMES:,} frames, the limit. Use a part of it.")
     yield from progress(recording.play(), f"Imaging {path.name}", recording.count_hint())
 
 
-def _images(
+def images(
     captures: Iterator[Capture | Snapshot], path: Path, imaging: ImagingSettings
 ) -> list[Image]:
     imager, frames = Imager(imaging), []
@@ -117,7 +117,7 @@ def _with_ghosts(
 ) -> Iterator[Capture | Snapshot]:
     """Frames that go into learning the background stay as they are."""
     wanted = {twin.header: each for twin, each in zip(twins, powers, strict=True)}
-    for frame in _captures(path):
+    for frame in captures(path):
         if isinstance(frame, Raw) and frame.header in wanted:
             clutter_power, noise_power = wanted[frame.header]
             tones: Tones = frame.tones + studio.noise(noise_power)

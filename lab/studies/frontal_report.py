@@ -12,7 +12,7 @@ from clearecho.lab.evaluation.comparison import LABELS
 from clearecho.lab.evaluation.pictures import examples_figure
 from clearecho.lab.executor import Executor, Job
 from clearecho.lab.studies.frontal import Condition, Plan, Result, conditions, trial
-from clearecho.lab.studies.report import Report
+from clearecho.lab.studies.report import Report, spread
 from clearecho.lab.studies.trials import read_trial
 from clearecho.stream.messages import Floats
 
@@ -66,7 +66,7 @@ def frontal_study(
     for sweep, values in plan.sweeps.items():
         points = [Condition(**{sweep: value}) for value in values]
         rows = (
-            [label, *(_spread(_values(results, method, point, "ssim"), 3) for point in points)]
+            [label, *(spread(_values(results, method, point, "ssim"), 3) for point in points)]
             for method, label in LABELS.items()
         )
         report.table([f"SSIM by {AXES[sweep]}", *map(str, values)], rows)
@@ -92,13 +92,9 @@ def _values(
     return np.array([value for value in found if value is not None])
 
 
-def _spread(values: NDArray[np.float64], digits: int) -> str:
-    return f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if values.size else ""
-
-
 def _summary(results: Sequence[Result], method: str) -> list[str]:
     fields = {"nmse": 3, "psnr_db": 1, "train_s": 2, "test_ms": 4}
-    ours = (_spread(_values(results, method, Condition(), f), n) for f, n in fields.items())
+    ours = (spread(_values(results, method, Condition(), f), n) for f, n in fields.items())
     return [LABELS[method], *ours, *map(str, PAPER_TIMES.get(method, ("", "")))]
 
 

@@ -5,7 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from html import escape
 
+import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
@@ -39,6 +41,10 @@ class Report:
 
     def html(self) -> bytes:
         return "\n".join([*self._parts, "</html>\n"]).encode()
+
+
+def spread(values: NDArray[np.float64], digits: int) -> str:
+    return f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if values.size else ""
 
 
 def _element(tag: str, text: str) -> str:

@@ -20,6 +20,7 @@ from clearecho.stream.control import Controls
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
+from clearecho.stream.signatures.settings import SignatureSettings
 
 # What the command line may change in a launch file.
 WITH_A_LAUNCH_FILE = {"launch", "rate_hz", "frames", "headless", "as_json", "bus", "record"}
@@ -107,7 +108,8 @@ def replay(
     window = _has_window(headless)
     source = replace(replay, hold=window and not as_json)
     graph = _usual_nodes(source, imaging, model, track=track, window=window)
-    supervise(graph, bus, as_json=as_json, controls=options.overrides(imaging, model))
+    for_images = None if "signature" in graph else model
+    supervise(graph, bus, as_json=as_json, controls=options.overrides(imaging, for_images))
 
 
 def _has_window(headless: bool) -> bool:
@@ -120,10 +122,32 @@ def _has_window(headless: bool) -> bool:
 def _usual_nodes(
     source: NodeSettings, imaging: ImagingSettings, model: str | None, *, track: bool, window: bool
 ) -> dict[str, NodeSettings]:
+    signatures = _signature_nodes(model) if model else {}
     # The slowest to get ready come first.
-    chosen = [nodes.Imager(imaging=imaging), nodes.Denoiser(model=model), source, nodes.Summary()]
+    denoiser = nodes.Denoiser(model=None if signatures else model)
+    chosen = [nodes.Imager(imaging=imaging), denoiser, source, nodes.Summary()]
+    if signatures and not (track or window):  # nobody would look at the images
+        chosen = [source]
     chosen += [nodes.Tracker()] * (track or window) + [nodes.Viewer()] * window
-    return {node.type: node for node in chosen}
+    return {node.type: node for node in chosen} | signatures
+
+
+def _signature_nodes(model: str) -> dict[str, NodeSettings]:
+    """Those that make and denoise a model's pictures, if it says how they are made."""
+    from clearecho.stream.denoising.model import is_onnx, load_model
+
+    if not (Path(model).is_file() and is_onnx(Path(model))):
+        return {}
+    loaded = load_model(model)
+    if not (axes := loaded.info.input.signature):
+        return {}
+    rows, columns = loaded.info.input.shape
+    picture = loaded.picture or SignatureSettings(rows=rows, columns=columns)
+    return {
+        "signature": nodes.Signature(kind=axes.kind, picture=picture),
+        "site-denoiser": nodes.Denoiser(topic=axes.kind, model=model, input="signature"),
+        "summary": nodes.Summary(topic=axes.kind, input="site-denoiser"),
+    }
 
 
 def _from_launch_file(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import click
+from msgspec.structs import replace
 
 from clearecho.launch.commands import options
 from clearecho.stream.errors import UserError, log
@@ -24,6 +25,7 @@ class _Request(NamedTuple):
     rate_hz: float | None
     static: str | None
     gate_m: tuple[float, float]
+    model: str | None
     force: bool
 
 
@@ -38,15 +40,8 @@ _request = options.grouped(
         type=click.Choice(["keep", "remove"]),
         help="What does not move.  [default: keep for an array, remove for a recording]",
     ),
-    click.option(
-        "--gate",
-        "gate_m",
-        type=options.Number(0, 1e4),
-        nargs=2,
-        default=_LIVE.gate_m,
-        metavar="NEAR FAR",
-        help="A recording's ranges, in metres.",
-    ),
+    options.gate,
+    click.option("--model", metavar="MODEL", help="Denoise it, with one from `clearecho learn`."),
     options.force,
 )
 
@@ -134,18 +129,25 @@ def _make(
 ) -> None:
     import numpy as np
 
-    from clearecho.lab.signatures import of_recording, write_picture
+    from clearecho.lab.signatures import denoised, of_recording, write_picture
+    from clearecho.stream.denoising.model import load_model
     from clearecho.stream.files import check_output, new_file
 
-    source, output, rate_hz, static, gate_m, force = request
+    source, output, rate_hz, static, gate_m, model_name, force = request
     if output.suffix.lower() not in (".npz", ".png"):
         raise UserError(f"Name the output .npz for arrays or .png for a picture, not {output}.")
-    check_output(output, force=force, inputs=[source])
+    check_output(output, force=force, inputs=[source, Path(model_name) if model_name else None])
+    model = load_model(model_name) if model_name else None
     if source.is_dir() or source.suffix.lower() == ".mcap":
         options.refuse(_FOR_ARRAYS, "is for an array. A recording knows its own rate and band.")
         if gate_m[0] >= gate_m[1]:
             raise UserError("Give --gate the nearer range first.")
         settings = SignatureSettings(gate_m=gate_m, keep_static=static == "keep", columns=1, **live)
+        if model and model.picture:
+            options.refuse(["static", "gate_m", "window", "narrowband"], "is set by the model.")
+            settings = model.picture
+        elif model:
+            settings = replace(settings, rows=model.info.input.shape[0])
         result, label = of_recording(source, kind, settings)
         title = f"{source.name} ({label})"
     else:
@@ -153,6 +155,8 @@ def _make(
         if rate_hz is None:
             raise UserError("An array does not say how fast it was swept. Give --rate, in hertz.")
         result, title = of_array(rate_hz, static != "remove"), source.name
+    if model:
+        result, title = denoised(result, model), f"{title}, denoised by {model.name}"
     with new_file(output, force=force) as file:
         if output.suffix.lower() == ".png":
             write_picture(file, result, title)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from clearecho.launch.commands import options
+from clearecho.launch.commands import learn, options
 from clearecho.stream.errors import UserError, log, needs_extra
+from clearecho.stream.imaging.settings import ImagingSettings
 
 
 class _Request(NamedTuple):
@@ -50,6 +51,35 @@ def walls(request: _Request, executor: "options.Executor") -> None:
         from clearecho.lab.studies.walls import FULL, QUICK
         from clearecho.lab.studies.walls_report import walls_study
     _run(request, lambda work: walls_study(QUICK if request.quick else FULL, executor, work))
+
+
+@study.command("natural-noise")
+@click.argument("sources", type=options.RECORDING, nargs=-1, metavar="[REC|FILE.npz]...")
+@_request
+@learn.site
+@options.imaging
+@options.executor
+def natural_noise(
+    sources: tuple[Path, ...],
+    request: _Request,
+    site: learn.SiteRequest,
+    imaging: ImagingSettings,
+    executor: "options.Executor",
+) -> None:
+    """Tang et al.'s Tables III–V, on your site's idle time or else on simulated interference."""
+    with needs_extra("lab"):
+        from clearecho.lab.noise.interference import interfered_room
+        from clearecho.lab.studies.natural_noise import FULL, QUICK
+        from clearecho.lab.studies.natural_noise_report import natural_noise_study
+    if not sources:
+        options.refuse({*site._fields, *imaging.__struct_fields__}, "needs a recording.")
+    plan, names = QUICK if request.quick else FULL, [path.name for path in sources]
+
+    def conduct(work: Path) -> tuple[Any, list[dict[str, Any]]]:
+        idle = site.idle(sources, imaging) if sources else interfered_room()
+        return natural_noise_study(idle, names, plan, executor, work)
+
+    _run(request, conduct)
 
 
 def _run(request: _Request, conduct: Callable[[Path], tuple[Any, list[dict[str, Any]]]]) -> None:
