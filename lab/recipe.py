@@ -18,9 +18,9 @@ from clearecho.stream.denoising.model import SHIPPED_FOLDER
 from clearecho.stream.files import new_file
 
 SEED = 0
-SHOTS, VALIDATION_SHOTS = 24_000, 400
+SHOTS, VALIDATION_SHOTS = 64_000, 800
 SETTINGS = TrainingSettings(
-    hidden=(256, 256, 256), sparsity=0.03, epochs=24, history=True, seed=SEED
+    hidden=(256, 256, 256), sparsity=0.03, epochs=10, history=True, seed=SEED
 )
 # The arrays that each model serves, in the proportion in which it meets them.
 ARRAYS = {

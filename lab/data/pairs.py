@@ -2,8 +2,9 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,15 +51,27 @@ class Pairs:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
-        """The parts in turn, each with its sequences kept apart from the others'."""
-        arrays: dict[str, Any] = {
-            name: np.concatenate([part._arrays[name] for part in parts])
-            for name in parts[0]._arrays
+    def joined(cls, parts: Iterable["Pairs"], at_most: int | None = None) -> "Pairs":
+        """The parts in turn, each with its sequences kept apart from the others'.
+
+        Told `at_most` how many pairs there will be, it holds only one part at a time.
+        """
+        if at_most is None:
+            parts = list(parts)
+            at_most = sum(map(len, parts))
+        parts = iter(parts)
+        first, count = next(parts), 0
+        arrays = {
+            name: np.empty((at_most, *values.shape[1:]), values.dtype)
+            for name, values in first._arrays.items()
         }
-        if "sequence" in arrays:
-            arrays["sequence"] = np.cumsum(np.concatenate([part.counts for part in parts]) == 0)
-        return replace(parts[0], **arrays)
+        for part in chain([first], parts):
+            fields = part._arrays | {"sequence": count + np.arange(len(part)) - part.counts}
+            for name, whole in arrays.items():
+                whole[count : count + len(part)] = fields[name]
+            count += len(part)
+        filled: dict[str, Any] = {name: whole[:count] for name, whole in arrays.items()}
+        return replace(first, **filled)
 
     def __len__(self) -> int:
         return len(self.clean)

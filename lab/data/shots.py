@@ -14,6 +14,7 @@ from clearecho.lab.data.studio import REAL_NOISE_RMS, Actor, Shot, Studio
 
 RATES_HZ = (5.0, 100.0)
 MIN_GHOST_LAG_M = 0.5
+MAX_FRAMES = 32
 
 
 def place(azimuth_deg: float, elevation_deg: float, range_m: float) -> Vector:
@@ -58,12 +59,13 @@ def random_course(rng: np.random.Generator, times_s: Vector) -> Course:
 def training_shot(rng: np.random.Generator) -> Shot:
     """Nobody to three people, at any frame rate, with any mix of ghosts and noise."""
     rate_hz = log_uniform(rng, *RATES_HZ)
-    frames = min(int(rng.integers(10, 32)), round(3 * rate_hz))
+    # Frames of one shot are much alike, so many short shots teach more than a few long ones.
+    frames = min(int(rng.integers(10, MAX_FRAMES if rng.random() < 0.3 else 17)), round(3 * rate_hz))
     times_s = np.arange(frames, dtype=np.float64) / rate_hz
     noise_rms = REAL_NOISE_RMS * (log_uniform(rng, 0.7, 1.4) if rng.random() < 0.7 else 0.15)
     count = rng.choice([0, 1, 2, 3], p=[0.14, 0.47, 0.36, 0.03])
     courses = [random_course(rng, times_s) for _ in range(max(count, 1))]
-    if count == 1 and rng.random() < 0.3:  # the commonest use: someone who lingers in front
+    if count == 1 and rng.random() < 0.45:  # the commonest use: someone who lingers in front
         centre_m = place(rng.normal(0, 10), rng.normal(0, 7), rng.uniform(1.5, 2.6))
         courses = [Course(centre_m, rng.uniform(0, 0.25), rng.uniform(0, math.tau))]
 
@@ -72,7 +74,7 @@ def training_shot(rng: np.random.Generator) -> Shot:
         there: range | None = None
         if count == 0:
             there = range(0)  # never there, but the ghosts are as strong as if they were
-        elif rng.random() < 0.22:
+        elif rng.random() < (0.5 if actors else 0.22):
             moment = int(rng.integers(2, frames - 4))
             there = range(moment, frames) if rng.random() < 0.8 else range(moment)
         spread_db = 0 if not actors else 3.5 if rng.random() < 0.7 else 10
@@ -83,14 +85,14 @@ def training_shot(rng: np.random.Generator) -> Shot:
     if rng.random() < (0.13 if count else 0.3):
         return Shot(times_s, actors, noise_rms=noise_rms, residue=residue)
     walls = [following_wall(rng, courses, times_s) for _ in range(rng.choice([0, 0, 1, 1, 1, 2]))]
-    clutter_db = rng.normal(-2, 2.7) if rng.random() < 0.85 else rng.uniform(3, 25)
-    snr_db = rng.uniform(-1.5, 3) if rng.random() < 0.5 else rng.uniform(3, 25)
+    clutter_db = rng.normal(-1, 2.5) if rng.random() < 0.85 else rng.uniform(3, 25)
+    snr_db = rng.uniform(-1.5, 2) if rng.random() < 0.7 else rng.uniform(3, 25)
     return Shot(
         times_s,
         actors,
         walls,
-        clutter_db if rng.random() < 0.94 else None,
-        snr_db if rng.random() < 0.65 else None,
+        clutter_db if rng.random() < (0.94 if count else 0.7) else None,
+        snr_db if rng.random() < 0.75 else None,
         noise_rms,
         residue,
         steady=rng.random() < 0.5,
@@ -102,4 +104,5 @@ def training_pairs(
 ) -> Pairs:
     """That many random shots, filmed in each of the studios in turn."""
     films = (studios[k % len(studios)].film(training_shot(rng)) for k in range(shots))
-    return Pairs.joined([film.with_images(lambda images: images.astype(dtype)) for film in films])
+    stored = (film.with_images(lambda images: images.astype(dtype)) for film in films)
+    return Pairs.joined(stored, at_most=shots * MAX_FRAMES)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearecho.lab.data.pairs import Pairs
-from clearecho.stream.denoising.history import new_state, observe_all
+from clearecho.stream.denoising.history import PICTURES, new_state, observe_all
 from clearecho.stream.denoising.model import ModelInput
 from clearecho.stream.messages import DARK, Floats
 
@@ -18,13 +18,14 @@ PART_FRAMES = 96  # each part of a lot is varied in its own way
 # A model with history must cope without, so it meets this share of frames as lone images,
 LONE_SHARE = 0.14
 UNRANGED_SHARE = 0.04  # and this share in order but with no ranges.
+ARRIVED, ARRIVAL_WEIGHT = 0.45, 4  # the rise in a pixel that marks a newcomer
 
 
 class Examples(NamedTuple):
     inputs: Floats  # (n, the network's inputs)
     clean: Floats  # (n, height, width)
-    pixels: Floats  # (n, 2, pixels) as `observe` gives them, or nothing without history
-    presence: Floats  # (n,): 1 if someone is there, −1 if nobody is, 0 if there is no telling
+    pixels: Floats  # (n, PICTURES, pixels) as `observe` gives them, or nothing without history
+    presence: Floats  # (n,): 1 or more if someone is there, −1 if nobody is, 0 if none can tell
 
 
 def examples(pairs: Pairs, made_for: ModelInput) -> Examples:
@@ -34,19 +35,23 @@ def examples(pairs: Pairs, made_for: ModelInput) -> Examples:
     if not made_for.history:
         return Examples(pairs.rows[0], pairs.clean, np.empty((count, 0), np.float32), presence)
     inputs = np.empty((count, made_for.sizes[0]), np.float32)
-    pixels = np.empty((count, 2, pairs.clean[0].size), np.float32)
+    pixels = np.empty((count, len(PICTURES), pairs.clean[0].size), np.float32)
     counts = pairs.counts
     haunted = (presence < 0) & (pairs.noisy.max(axis=(1, 2)) > DARK)
     for age in (1, 2):
         # Among ghosts, it takes three frames to tell a newcomer. To guess sooner is to invent.
         presence[(presence > 0) & (counts >= age) & np.roll(haunted, age)] = 0
+    # That third frame is rare, and the one in which a newcomer must show.
+    stayed = np.minimum(pairs.clean[1:-2], pairs.clean[3:]) - pairs.clean[:-3]
+    presence[3:][(stayed.max(axis=(1, 2)) > ARRIVED) & (counts[3:] >= 3)] *= ARRIVAL_WEIGHT
     if pairs.range_m is None or pairs.scale is None or pairs.time_s is None:
         known = np.zeros_like(pairs.noisy), np.zeros(count), np.zeros(count)
         # In a lone image a ghost can't be told from a person, so it is no error to keep it.
         presence[haunted & (counts == 0)] = 0
     else:
         known = pairs.range_m, pairs.scale, pairs.time_s
-    observe_all(pairs.noisy, *known, counts, new_state(pairs.shape), inputs, pixels)
+    state = new_state(pairs.shape)
+    observe_all(pairs.noisy, *known, counts, made_for.centred, state, inputs, pixels)
     return Examples(inputs, pairs.clean, pixels, presence)
 
 

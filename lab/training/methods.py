@@ -45,6 +45,7 @@ def train(
         aperture=training.aperture,
         signature=training.signature,
         history=settings.history,
+        centred=settings.history,
         ranges=settings.history and training.range_m is not None,
     )
     if settings.method in CONVOLUTIONAL:

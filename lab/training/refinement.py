@@ -18,7 +18,7 @@ from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
 from clearecho.lab.training.examples import Examples, Lots, examples
 from clearecho.stream.denoising.model import GATES, Activation, Layer, ModelInput
-from clearecho.stream.denoising.sequence import ALL, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
+from clearecho.stream.denoising.sequence import ALL, AVERAGE, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
 from clearecho.stream.progress import progress
 
 BATCH_RANGE, STEPS_PER_EPOCH = (64, 1024), 80
@@ -28,9 +28,9 @@ WARM_UP = 0.03  # shares of the whole run
 PATIENCE = 0.25  # once validation has not improved for this long, cool down and stop
 COOLING = 0.1  # the rate falls to zero, and the images are no longer mirrored at random
 PRESENCE_WEIGHT = 0.3
-FALSE_ALARM_COST = 2.0  # to invent someone is this much worse than to miss them for a frame
+FALSE_ALARM_COST = 3.0  # to invent someone is this much worse than to miss them for a frame
 PRESENCE_ODDS = 2.0  # the log odds for each unit of the PRESENT gate
-MISS_COST = 2.0  # of a pixel that is too dim, against one that is too bright
+MISS_MARGIN, MISS_COST = 0.2, 4.0  # a pixel too dim by more than the margin costs this much more
 LEAK = 0.01
 _ACTIVATIONS = {"linear": nn.Identity, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "relu": nn.ReLU}
 
@@ -46,7 +46,7 @@ class Network(nn.Module):
         self.linears = [nn.Linear(*pair) for pair in pairwise((inputs, *hidden, outputs))]
         self.registered = nn.ModuleList(self.linears)
         self.activation, self.history = _ACTIVATIONS[activation](), made_for.history
-        self.miss_cost = 1.0 if made_for.signature else MISS_COST
+        self.miss_cost = 0.0 if made_for.signature else MISS_COST
         self.centre = torch.from_numpy(sample.inputs.mean(axis=0))
         # Windows overlap so much that every second one makes as good a loss.
         self.windows = [torch.tensor(each[:, ::2]) for each in gaussian_windows(made_for.shape)]
@@ -58,7 +58,7 @@ class Network(nn.Module):
             last.weight *= 0.1
             last.bias[: sample.clean[0].size] = torch.from_numpy(sample.clean.mean(axis=0).ravel())
             if self.history:
-                last.bias[-GATES:] = torch.tensor([0.5, 0.9, 0.1, 0.3])
+                last.bias[-GATES:] = torch.tensor([0.5, 0.9, 0.1, 0.3, 0.3])
 
     def start_from(self, layers: Sequence[Layer]) -> None:
         with torch.no_grad():
@@ -84,10 +84,12 @@ class Network(nn.Module):
         if not self.history:
             return _clip_pixels(raw), torch.ones(len(raw)), activity
         drawing, raw_gates = torch.split(raw, [raw.shape[1] - GATES, GATES], dim=1)
-        drawing, gates = _clip_pixels(drawing), torch.split(_clip(raw_gates), 1, dim=1)
-        lit = pixels[:, 1] * (LIT_GAIN * gates[LIT] * drawing).clamp(max=1)
-        through = torch.addcmul(gates[ALL], 1 - gates[ALL], lit)
-        mixed = torch.lerp(drawing, pixels[:, 0], through)
+        averaged, trust, measured, steadiness, places = pixels.unbind(1)
+        drawing = _clip_pixels(drawing).gather(1, places.long())
+        gates = torch.split(_clip(raw_gates), 1, dim=1)
+        steady = steadiness * (LIT_GAIN * gates[LIT] * drawing).clamp(max=1)
+        mixed = torch.lerp(drawing, averaged, trust * gates[AVERAGE])
+        mixed = torch.lerp(mixed, measured, torch.addcmul(gates[ALL], 1 - gates[ALL], steady))
         return gates[BRIGHTNESS] * mixed, raw_gates[:, PRESENT], activity
 
     def loss(self, batch: Sequence[Tensor], sparsity: float) -> Tensor:
@@ -95,16 +97,22 @@ class Network(nn.Module):
         images, present, activity = self(inputs, pixels)
         images = images.view_as(clean)
         # Where a ghost can't be told from a person it should stay, so too dim costs more.
-        excess = functional.leaky_relu(images - clean, math.sqrt(self.miss_cost)).flatten(1)
-        errors = torch.linalg.vecdot(excess, excess) / self.energy
+        lack = (clean - images).flatten(1)
+        missed = functional.relu(lack - MISS_MARGIN)
+        errors = (_energy(lack) + self.miss_cost * _energy(missed)) / self.energy
         errors = errors + 1 - ssim_map(images, clean, *self.windows).mean((1, 2))
         if self.history:
             # The drawing is judged only where there is someone to draw; the gate does the rest.
-            surprise = functional.softplus(-presence * PRESENCE_ODDS * (present - 0.5))
-            cost = (presence > 0) + FALSE_ALARM_COST * (presence < 0)
-            errors = errors * (presence > 0) + PRESENCE_WEIGHT * cost * surprise
+            surprise = functional.softplus(-presence.sign() * PRESENCE_ODDS * (present - 0.5))
+            cost = presence.relu() + FALSE_ALARM_COST * (presence < 0)
+            errors = errors * presence.relu() + PRESENCE_WEIGHT * cost * surprise
         total: Tensor = errors.mean() + sparsity * activity
         return total
+
+
+def _energy(rows: Tensor) -> Tensor:
+    energies: Tensor = torch.linalg.vecdot(rows, rows)
+    return energies
 
 
 def _clip(values: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 In one image a ghost looks like anybody else. But a person's echo comes from about the same
 range as a moment ago, which a random ghost's does not, and a mirror image lies behind someone
-stronger. `observe` sorts each frame's echoes in this way, and gives the network seven views:
+stronger. `observe` sorts each frame's echoes in this way, and gives the network eight views:
 
     IMAGE    the frame as it is
     KEPT     its steady echoes
@@ -11,6 +11,7 @@ stronger. `observe` sorts each frame's echoes in this way, and gives the network
     QUICK    the mean of KEPT over about three frames, wherever it showed
     SLOW     the same over about ten
     TRAIL    its echoes that have moved evenly for three frames, as a newcomer's do
+    SHOWN    the share of those ten frames in which each pixel was kept
 
 A beam is many pixels wide, so the views keep every second row and column: the "cells".
 """
@@ -21,32 +22,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearecho.stream.denoising import averaging, centring
+from clearecho.stream.denoising.averaging import TINY
 from clearecho.stream.denoising.model import NOTES, VIEWS, cell_count
 from clearecho.stream.lanes import kernel
 from clearecho.stream.messages import Floats
 
-IMAGE, KEPT, DOUBTED, LEAST, QUICK, SLOW, TRAIL = range(VIEWS)
+IMAGE, KEPT, DOUBTED, LEAST, QUICK, SLOW, TRAIL, SHOWN = range(VIEWS)
+# What the gates may let through, each with the weight that its pixels deserve; and where in the
+# network's drawing each pixel is.
+PICTURES = AVERAGED, TRUST, MEASURED, STEADINESS, PLACE = range(5)
 DEPTH = 8  # frames remembered, with the present one
 VOTERS = 3  # past frames that decide what is steady: a newcomer is, from their third frame on
-FADING = (0.6, 0.9)  # the weight that the past keeps in QUICK and SLOW
 # An echo is the same one if its range has moved by no more than a brisk walker's could.
 WOBBLE_M, SPEED_M_PER_S, MAX_REACH_M = 0.07, 1.6, 0.5
 BIN_M, BINS = 0.08, 160  # echoes are judged by range bin, so that side lobes go with their beam
 BEHIND_BINS = 5  # a mirror image is at least half a metre farther
 TYPICAL_SCALE = 1e-3  # of a person's image, in trace units
 NOTE_GAIN = 4.0  # a note is one input among many cells, and would be slow to learn from
-TINY = np.float32(1e-30)
 
-# The rows of `memory`: rings of past levels and ranges, running sums, and scratch.
-LEVELS, RANGES, SUMS = 0, DEPTH, 2 * DEPTH
-VOTES, CHAIN, MEAN, HITS, MINIMUM, EVEN = range(SUMS + 4, SUMS + 10)
+# The rows of `memory`: rings of past levels and ranges, and scratch.
+LEVELS, RANGES = 0, DEPTH
+VOTES, CHAIN, MEAN, HITS, MINIMUM, EVEN = range(2 * DEPTH, 2 * DEPTH + 6)
 AGREED, WEIGHT, STRENGTH, STEADY, KEEP, TRENDS = range(6)  # the rows of `bins`
 
+State = tuple[Floats, NDArray[np.float64], Floats, Floats]
 
-def new_state(shape: tuple[int, int]) -> tuple[Floats, NDArray[np.float64], Floats]:
-    """The `memory`, `clock` and `bins` that `observe` works in."""
+
+def new_state(shape: tuple[int, int]) -> State:
+    """The `memory`, `clock`, `bins` and `means` that `observe` works in."""
     memory = np.zeros((EVEN + 1, cell_count(shape)), np.float32)
-    return memory, np.zeros(DEPTH), np.zeros((TRENDS + 1, BINS), np.float32)
+    means = np.zeros((len(averaging.FADING), 2, math.prod(shape)), np.float32)
+    return memory, np.zeros(DEPTH), np.zeros((TRENDS + 1, BINS), np.float32), means
 
 
 @kernel(inline=True)
@@ -149,16 +156,6 @@ def _draw(memory: Floats, now: int, bins: Floats, gain: np.float32, views: Float
         bin = _bin(memory[RANGES + now, cell])
         keep[cell] = bins[KEEP, bin]
         views[DOUBTED, cell] = (bins[STEADY, bin] - bins[KEEP, bin]) * level[cell] * gain
-    for view in range(len(FADING)):
-        sums, weights = memory[SUMS + 2 * view], memory[SUMS + 2 * view + 1]
-        fading = np.float32(FADING[view])
-        for cell in range(len(level)):
-            weight = fading * weights[cell] + keep[cell]
-            total = fading * sums[cell] + keep[cell] * level[cell]
-            seen = np.float32(weight > 0.02)  # else forgotten, so that nothing decays for ever
-            weights[cell], sums[cell] = seen * weight, seen * total
-            mean = sums[cell] * gain / max(weight, np.float32(0.5))
-            views[QUICK + view, cell] = min(mean, np.float32(2))
     for cell in range(len(level)):
         views[IMAGE, cell] = level[cell] * gain
         views[KEPT, cell] *= level[cell] * gain
@@ -167,17 +164,48 @@ def _draw(memory: Floats, now: int, bins: Floats, gain: np.float32, views: Float
 
 
 @kernel(fast=True)
+def _draw_means(means: Floats, width: int, count: int, gain: np.float32, views: Floats) -> None:
+    across, fading = (width + 1) // 2, averaging.FADING[averaging.SLOW]
+    per_weight = np.float32((1 - fading) / (1 - fading ** min(count + 1, 100)))
+    for y in range(views.shape[1] // across):
+        for x in range(across):
+            cell, pixel = y * across + x, 2 * (y * width + x)
+            for view, which in ((QUICK, averaging.QUICK), (SLOW, averaging.SLOW)):
+                mean = averaging.mean_at(means, which, pixel)
+                views[view, cell] = min(mean * gain, np.float32(2))
+            share = means[averaging.SLOW, averaging.WEIGHT, pixel] * per_weight
+            views[SHOWN, cell] = share if share > 0.1 else 0  # chance is not worth its weights
+
+
+@kernel(fast=True)
 def _peaks(
-    range_m: Floats, bins: Floats, pixels: Floats
+    range_m: Floats, bins: Floats, pixels: Floats, keep: Floats
 ) -> tuple[np.float32, np.float32, np.float32]:
-    """The image's peak, that of its kept echoes, and their range. It fills in `pixels[1]`."""
+    """The image's peak, that of its kept echoes, and their range. It sorts each pixel too."""
     peak = kept_peak = kept_m = np.float32(1e-6)
     for pixel in range(len(range_m)):
-        bin, value = _bin(range_m[pixel]), pixels[0, pixel]
-        pixels[1, pixel], peak = bins[STEADY, bin], max(peak, value)
-        if value * bins[KEEP, bin] > kept_peak:
-            kept_peak, kept_m = value * bins[KEEP, bin], range_m[pixel]
+        bin, value = _bin(range_m[pixel]), pixels[MEASURED, pixel]
+        pixels[STEADINESS, pixel], keep[pixel] = bins[STEADY, bin], bins[KEEP, bin]
+        peak = max(peak, value)
+        if value * keep[pixel] > kept_peak:
+            kept_peak, kept_m = value * keep[pixel], range_m[pixel]
     return peak, kept_peak, kept_m
+
+
+@kernel(fast=True)
+def _centre(views: Floats, width: int, scratch: Floats, notes: Floats) -> tuple[int, int]:
+    """Put the strongest person in the middle. Returns by how many cells, up and left."""
+    strongest, most, across = 0, np.float32(0), (width + 1) // 2
+    for cell in range(len(scratch)):
+        level = views[KEPT, cell] + views[QUICK, cell] + np.float32(0.1) * views[IMAGE, cell]
+        if level > most:
+            strongest, most = cell, level
+    down = len(scratch) // across
+    up, left = strongest // across - down // 2, strongest % across - across // 2
+    centring.roll(views, across, up, left, scratch)
+    notes[0], notes[1] = (2 * up + 1) / down, (2 * left + 1) / across  # beams widen off axis
+    notes[2], notes[3] = abs(notes[0]), abs(notes[1])
+    return up, left
 
 
 @kernel(fast=True)
@@ -187,35 +215,44 @@ def observe(
     scale: float,
     time_s: float,
     count: int,
+    centred: bool,
     memory: Floats,
     clock: NDArray[np.float64],
     bins: Floats,
+    means: Floats,
     row: Floats,
     pixels: Floats,
 ) -> None:
     """Take in a frame that `count` others came before, and write the network's input to `row`.
 
     That is the views, and then notes on the frame as a whole. A `scale` of 0 says that the
-    ranges are zeros, and the scale and time unknown. `pixels` becomes (2, pixels): the image
-    relative to the people's peak, and each pixel's STEADY.
+    ranges are zeros, and the scale and time unknown. `pixels` becomes (PICTURES, pixels), with
+    each picture relative to the people's peak.
     """
     known, now, cells = scale > 0, count % DEPTH, memory.shape[1]
     unit = np.float32(min(max(scale / TYPICAL_SCALE, 1e-9), 1e9) if known else 1)
     clock[now] = time_s if known else 0
     views = row[: VIEWS * cells].reshape(VIEWS, cells)
-    notes, trends, flat = row[VIEWS * cells : VIEWS * cells + NOTES], bins[TRENDS], pixels[0]
+    notes, trends = row[VIEWS * cells : VIEWS * cells + NOTES], bins[TRENDS]
+    flat, keep = pixels[MEASURED], pixels[TRUST]  # the second is scratch for now
     notes[:] = 0
     if count == 0:
-        memory[SUMS : SUMS + 2 * len(FADING)] = trends[:] = 0
+        means[:] = trends[:] = 0
     for pixel, value in enumerate(image.reshape(-1)):
         flat[pixel] = min(max(value, np.float32(0)), np.float32(1))  # no frame may poison the sums
 
     _remember(flat.reshape(image.shape), range_m, unit, memory, now)
     _compare(memory, clock, count, notes)
     _judge(memory, now, unit, bins)
-    peak, kept_peak, kept_m = _peaks(range_m.reshape(-1), bins, pixels)
+    peak, kept_peak, kept_m = _peaks(range_m.reshape(-1), bins, pixels, keep)
     gain = np.float32(1 / max(kept_peak, 0.4 * peak))
+    surprises, usual_surprises = notes[36:], notes[39:]
+    for which in range(len(means)):
+        surprises[which] = min(4 * averaging.surprise(flat, keep, means, which), 2)
+    averaging.add_frame(flat, unit, keep, means)
+    averaging.show(means, averaging.SLOW, pixels[AVERAGED], pixels[TRUST])
     _draw(memory, now, bins, gain / unit, views)
+    _draw_means(means, image.shape[1], count, gain / unit, views)
     for pixel in range(len(flat)):
         flat[pixel] *= gain
 
@@ -239,6 +276,11 @@ def observe(
         trends[k] += (value - trends[k]) * share
         trend[k] = trends[k]
     trend[6] = ramp(trends[6] / (peak * unit), 0.0, 2.0)
+    for which in range(len(means)):
+        trends[7 + which] += (surprises[which] - trends[7 + which]) * share
+        usual_surprises[which] = trends[7 + which]
+    up, left = _centre(views, image.shape[1], memory[VOTES], notes[42:]) if centred else (0, 0)
+    centring.find_places(image.shape[0], image.shape[1], up, left, pixels[PLACE])
     for note in range(NOTES):
         notes[note] *= NOTE_GAIN
 
@@ -250,10 +292,12 @@ def observe_all(
     scale: NDArray[np.float64],
     time_s: NDArray[np.float64],
     counts: NDArray[np.int64],
-    state: tuple[Floats, NDArray[np.float64], Floats],
+    centred: bool,
+    state: State,
     rows: Floats,
     pixels: Floats,
 ) -> None:
     """`observe` for many frames, as training needs it."""
     for k in range(len(images)):
-        observe(images[k], range_m[k], scale[k], time_s[k], counts[k], *state, rows[k], pixels[k])
+        frame = images[k], range_m[k], scale[k], time_s[k], counts[k]
+        observe(*frame, centred, *state, rows[k], pixels[k])

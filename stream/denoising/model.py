@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, Protocol
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.codec import is_sane
@@ -25,13 +26,13 @@ if TYPE_CHECKING:
     from clearecho.stream.denoising.forward import ForwardProduct
     from clearecho.stream.denoising.sequence import FrameSequence
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 1 << 30
 SHIPPED_FOLDER = Path(__file__).parent / "models"
 SIGNATURE_FOLDER = Path(__file__).parents[1] / "signatures" / "models"  # used only by name
 PITCH_TOLERANCE = 0.1  # admits the Walabot's EU and US bands, whose beams differ by 5%
 # A model with history takes views and notes (see history.py), and puts out gates after its pixels.
-VIEWS, NOTES, GATES = 7, 36, 4
+VIEWS, NOTES, GATES = 8, 46, 5
 
 Activation = Literal["linear", "tanh", "sigmoid", "relu"]
 _Size = Annotated[int, Meta(ge=1)]
@@ -50,6 +51,7 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     signature: SignatureAxes | None = None  # if the images are signatures, and that is known
     history: bool = False  # it also takes the frames before, where there are any
     ranges: bool = False  # and with them each pixel's range, the scale and the time
+    centred: bool = False  # and it sees them with the strongest person in the middle
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -220,18 +222,20 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> AnyModel:
     try:
         text = arrays.pop("info").tobytes()
         version = msgspec.json.decode(text, type=_Version).format_version
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise UserError(
-                f"{path} has model format {version}, and this release reads format "
+                f"{path} has model format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade Clearecho."
             )
-        info = msgspec.json.decode(text, type=ModelInfo)
+        info = replace(msgspec.json.decode(text, type=ModelInfo), format_version=FORMAT_VERSION)
         layers = tuple(
             Layer(
                 levels=arrays[f"levels_{k}"], steps=arrays[f"steps_{k}"], bias=arrays[f"bias_{k}"]
             )
             for k in range(max(1, len(arrays) // 3))
         )
+        if version == 1 and info.input.history:
+            layers = _from_version_1(layers, info.input.shape)
         _check_layers(layers, *info.input.sizes)
     except (KeyError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
@@ -239,6 +243,20 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> AnyModel:
             f"{path} is not a Clearecho model: {cause}. Make one with `clearecho train`."
         ) from error
     return Model(info=info, layers=layers, name=name)
+
+
+def _from_version_1(layers: tuple[Layer, ...], shape: tuple[int, int]) -> tuple[Layer, ...]:
+    """Its history lacked the last view, ten notes and one gate. At zero, they change nothing."""
+    cells = cell_count(shape)
+    _check_layers(layers, 7 * cells + 36, math.prod(shape) + 4)
+    first, *others = layers
+    levels = np.insert(first.levels, [7 * cells] * cells + [len(first.levels)] * 10, 0, axis=0)
+    *others, last = Layer(levels=levels, steps=first.steps, bias=first.bias), *others
+    return *others, Layer(
+        levels=np.pad(last.levels, ((0, 0), (0, 1))),
+        steps=np.pad(last.steps, (0, 1)),
+        bias=np.pad(last.bias, (0, 1)),
+    )
 
 
 def _check_layers(layers: tuple[Layer, ...], inputs: int, outputs: int) -> None:

@@ -1,10 +1,12 @@
 """A model applied to one frame after another, each in one fused call.
 
-A model with history puts out four gates after its drawing of the people. They let it leave
+A model with history puts out five gates after its drawing of the people. They let it leave
 alone what needs no mending, which no narrow network could redraw as well:
 
-    through = ALL + (1 − ALL) · steady · min(4 · LIT · drawing, 1)
-    x̃ = PRESENT · BRIGHTNESS · (drawing + through · (image − drawing))
+    x = drawing
+    x += (running mean − x) · trust · AVERAGE
+    x += (image − x) · (ALL + (1 − ALL) · steadiness · min(4 · LIT · drawing, 1))
+    x̃ = PRESENT · BRIGHTNESS · x
 """
 
 import numpy as np
@@ -12,12 +14,21 @@ from numba import boolean, float64, int64
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.denoising.forward import NETWORK_TYPES, propagate
-from clearecho.stream.denoising.history import new_state, observe
+from clearecho.stream.denoising.history import (
+    AVERAGED,
+    MEASURED,
+    PICTURES,
+    PLACE,
+    STEADINESS,
+    TRUST,
+    new_state,
+    observe,
+)
 from clearecho.stream.denoising.model import GATES, Model
 from clearecho.stream.lanes import array_of, kernel
 from clearecho.stream.messages import Floats
 
-PRESENT, BRIGHTNESS, ALL, LIT = range(GATES)
+PRESENT, BRIGHTNESS, ALL, LIT, AVERAGE = range(GATES)
 LIT_GAIN = 4.0
 
 
@@ -27,9 +38,10 @@ class FrameSequence:
     def __init__(self, model: Model) -> None:
         self._model, self._input = model, model.info.input
         self._no_ranges = np.zeros(self._input.shape, np.float32)
-        pixels = np.zeros((2, self._no_ranges.size), np.float32)
+        pixels = np.zeros((len(PICTURES), self._no_ranges.size), np.float32)
         self._work = (
             self._input.history,
+            self._input.centred,
             *new_state(self._input.shape),
             pixels,
             *model.forward.network,
@@ -64,10 +76,10 @@ class FrameSequence:
 
 
 _GIVEN, _MATRIX = array_of(np.float32, 2, readonly=True), array_of(np.float32, 2)
-_STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, _MATRIX)
+_STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, array_of(np.float32, 3), _MATRIX)
 
 
-@kernel((_GIVEN, _GIVEN, float64, float64, int64, boolean, *_STATE, *NETWORK_TYPES, _MATRIX))
+@kernel((_GIVEN, _GIVEN, float64, float64, int64, boolean, boolean, *_STATE, *NETWORK_TYPES, _MATRIX))
 def _step(
     image: Floats,
     range_m: Floats,
@@ -75,9 +87,11 @@ def _step(
     time_s: float,
     count: int,
     history: bool,
+    centred: bool,
     memory: Floats,
     clock: NDArray[np.float64],
     bins: Floats,
+    means: Floats,
     pixels: Floats,
     layers: NDArray[np.int64],
     levels: NDArray[np.int16],
@@ -90,7 +104,8 @@ def _step(
         raise ValueError("the image does not have the model's size")
     flat, denoised = image.reshape(-1), out.reshape(-1)
     if history:
-        observe(image, range_m, scale, time_s, count, memory, clock, bins, codes[0], pixels)
+        state = memory, clock, bins, means
+        observe(image, range_m, scale, time_s, count, centred, *state, codes[0], pixels)
     else:
         for pixel in range(len(flat)):
             codes[0, pixel] = flat[pixel]
@@ -98,13 +113,15 @@ def _step(
     if history:
         gates, one = drawing[len(flat) :], np.float32(1)
         everything, lit = gates[ALL], np.float32(LIT_GAIN) * gates[LIT]
-        brightness = gates[PRESENT] * gates[BRIGHTNESS]
+        brightness, average = gates[PRESENT] * gates[BRIGHTNESS], gates[AVERAGE]
         for pixel in range(len(flat)):
-            through = everything + (one - everything) * pixels[1, pixel] * min(
-                lit * drawing[pixel], one
-            )
-            mixed = drawing[pixel] + through * (pixels[0, pixel] - drawing[pixel])
-            denoised[pixel] = min(brightness * mixed, one)
+            denoised[pixel] = drawing[np.uint32(pixels[PLACE, pixel])]
+        for pixel in range(len(flat)):
+            x = denoised[pixel]
+            steady = pixels[STEADINESS, pixel] * min(lit * x, one)
+            x += (pixels[AVERAGED, pixel] - x) * pixels[TRUST, pixel] * average
+            x += (pixels[MEASURED, pixel] - x) * (everything + (one - everything) * steady)
+            denoised[pixel] = min(brightness * x, one)
     else:
         for pixel in range(len(flat)):
             denoised[pixel] = drawing[pixel]

@@ -21,9 +21,9 @@ def views_after(frames, rate_hz=30):
     images, range_m = (np.repeat(each, 31, axis=1) for each in (images, range_m))
     count = np.arange(len(frames))
     rows = np.empty((len(count), ModelInput(shape=(31, 31), history=True).sizes[0]), np.float32)
-    pixels = np.empty((len(count), 2, 961), np.float32)
+    pixels = np.empty((len(count), len(history.PICTURES), 961), np.float32)
     scale, state = np.full(len(count), 1e-3), history.new_state((31, 31))
-    history.observe_all(images, range_m, scale, count / rate_hz, count, state, rows, pixels)
+    history.observe_all(images, range_m, scale, count / rate_hz, count, False, state, rows, pixels)
     return rows[-1, : VIEWS * 256].reshape(VIEWS, 16, 16)
 
 
