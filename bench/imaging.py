@@ -22,6 +22,8 @@ from clearecho.stream.messages import ANGLES_DEG, Raw, Stamper
 SETTINGS = ImagingSettings()
 GRID = virtual_grid(WALABOT, SETTINGS)
 TONES = Simulator(SCENES["tour"], WALABOT).sweep(3.0).tones
+BINS = len(RangeTransform(WALABOT, SETTINGS).range_m)
+WINDOW = np.blackman(139)[1:-1].astype(np.float32)
 
 
 def kernels() -> Callable[[], object]:
@@ -30,32 +32,37 @@ def kernels() -> Callable[[], object]:
     return lambda: beamformer(ranging(TONES), 0.0)
 
 
-def peers(bins: int) -> dict[str, Callable[[], np.ndarray]]:
+def as_cube(tones: np.ndarray) -> np.ndarray:
     cube = np.zeros((8, 5, 137), np.complex64)
-    cube[GRID.row, GRID.column] = TONES
-    window = np.blackman(139)[1:-1].astype(np.float32)
+    cube[GRID.row, GRID.column] = tones
+    return cube
+
+
+def padded_fftn(cube: np.ndarray) -> np.ndarray:
+    # The least padding that gives 31 angles within ±45°: 46, rounded up to a fast size.
+    full = scipy.fft.fftn(cube * WINDOW, (48, 48, 256))
+    view = np.r_[-15:16]
+    return np.abs(full[view][:, view, :BINS]).max(axis=2)
+
+
+def blas_forms(cube: np.ndarray) -> dict[str, Callable[[], np.ndarray]]:
+    """Each images whatever `cube` holds when it is called."""
     sines = np.sin(np.radians(ANGLES_DEG)) * GRID.aperture.pitch_wavelengths[0]
     y, x = (np.exp(-2j * np.pi * np.outer(sines, range(n))).astype(np.complex64) for n in (8, 5))
-    dft = np.exp(2j * np.pi * np.outer(range(137), range(bins)) / 256) * window[:, None]
+    dft = np.exp(2j * np.pi * np.outer(range(137), range(BINS)) / 256) * WINDOW[:, None]
     dft = dft.astype(np.complex64)
     x_real = np.block([[x.real, -x.imag], [x.imag, x.real]])
 
-    def padded() -> np.ndarray:
-        # The least padding that gives 31 angles within ±45°: 46, rounded up to a fast size.
-        full = scipy.fft.fftn(cube * window, (48, 48, 256))
-        view = np.r_[-15:16]
-        return np.abs(full[view][:, view, :bins]).max(axis=2)
-
     def by_fft() -> np.ndarray:
-        return scipy.fft.ifft(cube * window, 256, norm="forward")[..., :bins]
+        return scipy.fft.ifft(cube * WINDOW, 256, norm="forward")[..., :BINS]
 
     def by_product() -> np.ndarray:
-        return (cube.reshape(40, -1) @ dft).reshape(8, 5, bins)
+        return (cube.reshape(40, -1) @ dft).reshape(8, 5, BINS)
 
     def complex_products(echoes: np.ndarray) -> np.ndarray:
         rows = echoes.transpose(1, 2, 0).reshape(-1, 8) @ y.T
         beams = rows.reshape(5, -1).T @ x.T
-        return np.abs(beams).reshape(bins, 31, 31).max(axis=0)
+        return np.abs(beams).reshape(BINS, 31, 31).max(axis=0)
 
     def real_products(echoes: np.ndarray) -> np.ndarray:
         rows = (echoes.transpose(1, 2, 0).reshape(-1, 8) @ y.T).reshape(5, -1)
@@ -64,7 +71,7 @@ def peers(bins: int) -> dict[str, Callable[[], np.ndarray]]:
         )
         np.square(beams, out=beams)
         beams[0] += beams[1]
-        return np.sqrt(beams[0].reshape(bins, 31, 31).max(axis=0))
+        return np.sqrt(beams[0].reshape(BINS, 31, 31).max(axis=0))
 
     forms = {
         "range FFT, complex BLAS": lambda: complex_products(by_fft()),
@@ -74,11 +81,12 @@ def peers(bins: int) -> dict[str, Callable[[], np.ndarray]]:
     }
     first, *others = (form() for form in forms.values())
     assert all(np.allclose(other, first, atol=1e-4 * first.max()) for other in others)
-    return {"fftn": padded} | forms
+    return forms
 
 
 def run() -> None:
-    forms = peers(len(RangeTransform(WALABOT, SETTINGS).range_m))
+    cube = as_cube(TONES)
+    forms = {"fftn": lambda: padded_fftn(cube)} | blas_forms(cube)
     imager, stamper = Imager(SETTINGS), Stamper("bench", "simulated")
     imager.process(Raw(header=stamper.stamp(0.0), array=WALABOT, tones=TONES))
     raw = Raw(header=stamper.stamp(1.0), array=WALABOT, tones=TONES)

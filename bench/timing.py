@@ -4,7 +4,9 @@ import statistics
 import sys
 import time
 import timeit
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+
+import psutil
 
 CLEARECHO = [sys.executable, "-P", "-m", "clearecho.launch"]
 RUN_SIM = [*CLEARECHO, "run", "--source", "sim", "--headless"]
@@ -38,6 +40,11 @@ def paced(
                 function()
                 times[name].append(time.perf_counter() - start)
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def cpu_s(processes: Iterable[psutil.Process]) -> float:
+    """Their processor time together, from clocks far finer than psutil's 10 ms."""
+    return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
 
 
 def show(times_s: Mapping[str, float]) -> None:
