@@ -45,7 +45,7 @@ def run() -> None:
             graph=exported(network("unet", made_for, CHANNELS["unet"]), shape),
         )
         peers = in_torch(network("dncnn", made_for, STANDARD_DNCNN), image)
-        contenders = peers | {"clearecho": lambda ours=ours, image=image: ours.run(image)}
+        contenders = peers | {"clearecho": lambda ours=ours, image=image: ours.step(image)}
         for forward in [*contenders.values()] * 3:  # torch optimises over its first calls
             forward()
         at_rate = paced(contenders, rate_hz=30, rounds=2, calls=15)

@@ -169,10 +169,10 @@ def denoise_images(
     images: NDArray[Any], file: IO[bytes], model: AnyModel, *, in_order: bool
 ) -> None:
     """Write the denoised `images` as a .npy. Unless they are `in_order`, each stands alone."""
-    frames = model.sequence()
+    denoiser = model.sequence() if in_order else model
     write_npy_header(file, images.shape, np.dtype(np.float32))
     batches = (
         np.array_split(images, len(images) // BATCH_IMAGES + 1) if images.ndim > 2 else [images]
     )
     for batch in progress(batches, "Denoising"):
-        file.write(frames.denoise(batch, independent=not in_order).data)
+        file.write(denoiser.denoise(batch).data)

@@ -33,6 +33,18 @@ def test_convolutional_model_v1():
     assert model.denoise(np.eye(10, 5)).sum() == pytest.approx(3.090444, abs=1e-4)
 
 
+def test_model_with_history_v1():
+    assert sums_in_order("model-history-v1.npz")[::5] == pytest.approx(
+        [2.795186, 3.219285, 3.696132], abs=1e-4
+    )
+
+
+def sums_in_order(name):
+    sequence = load_model(FIXTURES / name).sequence()
+    frames = np.random.default_rng(0).random((12, 2, 4, 4), np.float32)
+    return [sequence.step(a, 2 + b**4, 1e-3, k / 30).sum() for k, (a, b) in enumerate(frames)]
+
+
 def test_calibration_v1():
     calibration = read_calibration(FIXTURES / "calibration-v1.json").calibration
     assert (calibration.time_zero_s, len(calibration.pairs)) == (0.5e-9, 4)

@@ -60,7 +60,8 @@ def training_shot(rng: np.random.Generator) -> Shot:
     """Nobody to three people, at any frame rate, with any mix of ghosts and noise."""
     rate_hz = log_uniform(rng, *RATES_HZ)
     # Frames of one shot are much alike, so many short shots teach more than a few long ones.
-    frames = min(int(rng.integers(10, MAX_FRAMES if rng.random() < 0.3 else 17)), round(3 * rate_hz))
+    most_frames = MAX_FRAMES if rng.random() < 0.3 else 17
+    frames = min(int(rng.integers(10, most_frames)), round(3 * rate_hz))
     times_s = np.arange(frames, dtype=np.float64) / rate_hz
     noise_rms = REAL_NOISE_RMS * (log_uniform(rng, 0.7, 1.4) if rng.random() < 0.7 else 0.15)
     count = rng.choice([0, 1, 2, 3], p=[0.14, 0.47, 0.36, 0.03])

@@ -17,8 +17,8 @@ from torch.nn import functional
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
 from clearecho.lab.training.examples import Examples, Lots, examples
+from clearecho.stream.denoising.gates import ALL, AVERAGE, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
 from clearecho.stream.denoising.model import GATES, Activation, Layer, ModelInput
-from clearecho.stream.denoising.sequence import ALL, AVERAGE, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
 from clearecho.stream.progress import progress
 
 BATCH_RANGE, STEPS_PER_EPOCH = (64, 1024), 80

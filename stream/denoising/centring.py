@@ -11,7 +11,25 @@ from clearecho.stream.messages import Floats
 
 
 @kernel(fast=True)
-def roll(views: Floats, across: int, up: int, left: int, scratch: Floats) -> None:
+def centre(views: Floats, people: Floats, width: int, notes: Floats) -> tuple[int, int]:
+    """Bring the cell where `people` peaks to the middle, and say in four notes how far it came.
+
+    Returns that shift in cells, up and left. `people` is overwritten.
+    """
+    strongest, most, across = 0, np.float32(0), (width + 1) // 2
+    for cell in range(len(people)):
+        if people[cell] > most:
+            strongest, most = cell, people[cell]
+    down = len(people) // across
+    up, left = strongest // across - down // 2, strongest % across - across // 2
+    _roll(views, across, up, left, people)
+    notes[0], notes[1] = (2 * up + 1) / down, (2 * left + 1) / across  # beams widen off axis
+    notes[2], notes[3] = abs(notes[0]), abs(notes[1])
+    return up, left
+
+
+@kernel(fast=True)
+def _roll(views: Floats, across: int, up: int, left: int, scratch: Floats) -> None:
     """Move each view, of `across` columns, up and left by some cells."""
     cells = len(scratch)
     for view in views:

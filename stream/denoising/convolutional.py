@@ -63,37 +63,29 @@ class ConvolutionalModel(AnyModel):
             self.graph.SerializeToString(), options, ["CPUExecutionProvider"]
         )
 
-    def run(self, image: Floats) -> Floats:
+    def step(
+        self, image: Floats, range_m: Floats | None = None, scale: float = 0.0, time_s: float = 0.0
+    ) -> Floats:
         """One image, which is C-contiguous float32 of the model's shape."""
         (out,) = self._session.run(None, {self.graph.graph.input[0].name: image[None, None]})
         denoised: Floats = np.fmin(np.fmax(out[0, 0], 0), 1)  # unlike `clip`, these drop a NaN
         return denoised
 
-    def sequence(self) -> "_Frames":
-        return _Frames(self)
+    def denoise(self, images: ArrayLike) -> Floats:
+        given = self.checked(images)
+        each = given.reshape(-1, *given.shape[-2:])
+        return np.reshape([self.step(image) for image in each], given.shape)
+
+    def sequence(self) -> "ConvolutionalModel":
+        return self
+
+    def reset(self) -> None:
+        """Each frame stands alone, so there is nothing to forget."""
 
     def save(self, file: IO[bytes]) -> None:
         described = _bare(self.graph)
         described.metadata_props.add(key=METADATA_KEY, value=msgspec.json.encode(self.info))
         file.write(described.SerializeToString())
-
-
-class _Frames:
-    def __init__(self, model: ConvolutionalModel) -> None:
-        self._model = model
-
-    def reset(self) -> None:
-        """Each frame stands alone, so there is nothing to forget."""
-
-    def step(
-        self, image: Floats, range_m: Floats | None = None, scale: float = 0.0, time_s: float = 0.0
-    ) -> Floats:
-        return self._model.run(image)
-
-    def denoise(self, images: ArrayLike, *, independent: bool = False) -> Floats:
-        given = self._model.checked(images)
-        each = given.reshape(-1, *given.shape[-2:])
-        return np.reshape([self.step(image) for image in each], given.shape)
 
 
 def read_convolutional(path: Path) -> ConvolutionalModel:
@@ -175,6 +167,6 @@ def _check_runs(model: ConvolutionalModel) -> None:
     if any(side < 1 for size in made for side in size) or sum(map(math.prod, made)) > MAX_VALUES:
         raise ValueError(f"its layers are not of fixed sizes, with {MAX_VALUES:,} values at most")
     try:
-        model.run(np.zeros(shape, np.float32))
+        model.step(np.zeros(shape, np.float32))
     except Exception as error:
         raise ValueError("ONNX Runtime cannot run it") from error

@@ -6,7 +6,7 @@ Memory traffic sets the speed, so the weights of inputs that are zero are never 
 sparse network that is most of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, get_args
 
 import numpy as np
@@ -28,6 +28,7 @@ from clearecho.stream.lanes import (
 from clearecho.stream.messages import Floats
 
 BLOCK = 4 * LANES  # outputs summed at once: four chains of additions hide each other's delay
+BATCH_ROWS = 512
 LINEAR, TANH, SIGMOID, RELU = range(4)  # in the order of `Activation`
 CLIP = 4
 NETWORK_TYPES = (
@@ -44,7 +45,6 @@ class ForwardProduct:
 
     def __init__(self, layers: Sequence[Layer], activation: Activation) -> None:
         shapes = np.array([layer.levels.shape for layer in layers], np.int64)
-        functions = [get_args(Activation).index(activation)] * (len(layers) - 1) + [CLIP]
         strips = np.concatenate([_blocks(layer.levels) for layer in layers])
         levels = aligned_zeros(*strips.shape, dtype=np.int16)
         levels[:] = strips
@@ -52,7 +52,7 @@ class ForwardProduct:
         width = padded(int(shapes.max()), BLOCK)
         # The arguments of `propagate`.
         self.network = (
-            np.column_stack((shapes, functions)),
+            np.column_stack((shapes, _functions(layers, activation))),
             levels,
             finish,
             aligned_zeros(2, width),
@@ -62,6 +62,31 @@ class ForwardProduct:
     def __call__(self, rows: Floats, out: Floats) -> None:
         """Fill `out` (n, outputs) from `rows` (n, inputs). Both are C-contiguous float32."""
         _forward(rows, *self.network, out)
+
+
+class BatchProduct:
+    """The same product for many rows. They share each weight that is read, so BLAS is faster."""
+
+    def __init__(self, layers: Sequence[tuple[Floats, Floats]], activation: Activation) -> None:
+        """`layers` has each one's weights and bias."""
+        self._layers = [
+            (weights, np.pad(bias, (0, -len(bias) % LANES))[None], function)
+            for (weights, bias), function in zip(
+                layers, _functions(layers, activation), strict=True
+            )
+        ]
+        self._codes = [aligned_zeros(BATCH_ROWS, bias.size) for _, bias, _ in self._layers]
+
+    def __call__(self, rows: Floats) -> Floats:
+        """The outputs for at most BATCH_ROWS rows, in a buffer that the next call overwrites."""
+        for (weights, bias, function), codes in zip(self._layers, self._codes, strict=True):
+            rows = np.matmul(rows, weights, out=codes[: len(rows), : weights.shape[1]])
+            _finish(codes[: len(rows)], bias, function)
+        return rows
+
+
+def _functions(layers: Sized, activation: Activation) -> list[int]:
+    return [get_args(Activation).index(activation)] * (len(layers) - 1) + [CLIP]
 
 
 def _blocks(matrix: NDArray[Any]) -> NDArray[Any]:
@@ -98,6 +123,14 @@ def _activate(x: Lanes, activation: int) -> Lanes:
     if activation == SIGMOID:
         return 0.5 + 0.5 * _tanh(0.5 * x)
     return x
+
+
+@kernel()
+def _finish(codes: Floats, bias: Floats, function: int) -> None:
+    for row in range(len(codes)):
+        for first in range(0, codes.shape[1], LANES):
+            value = load(codes, (row, first)) + load(bias, (0, first))
+            store(codes, (row, first), _activate(value, function))
 
 
 @kernel()

@@ -22,6 +22,7 @@ from clearecho.stream.messages import Aperture, Floats, SignatureAxes
 from clearecho.stream.signatures.settings import SignatureSettings
 
 if TYPE_CHECKING:
+    from clearecho.stream.denoising.batches import Batches
     from clearecho.stream.denoising.convolutional import ConvolutionalInfo
     from clearecho.stream.denoising.forward import ForwardProduct
     from clearecho.stream.denoising.sequence import FrameSequence
@@ -118,7 +119,7 @@ class Frames(Protocol):
         self, image: Floats, range_m: Floats | None = None, scale: float = 0.0, time_s: float = 0.0
     ) -> Floats: ...
 
-    def denoise(self, images: ArrayLike, *, independent: bool = False) -> Floats: ...
+    def denoise(self, images: ArrayLike) -> Floats: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,9 +141,9 @@ class AnyModel(ABC):
     @abstractmethod
     def save(self, file: IO[bytes]) -> None: ...
 
+    @abstractmethod
     def denoise(self, images: ArrayLike) -> Floats:
         """Denoise one image (height, width), or many (..., height, width), each on its own."""
-        return self.sequence().denoise(images, independent=True)
 
     def checked(self, images: ArrayLike) -> Floats:
         """The images as C-contiguous float32, if they are what the model takes."""
@@ -185,6 +186,25 @@ class Model(AnyModel):
         from clearecho.stream.denoising.sequence import FrameSequence
 
         return FrameSequence(self)
+
+    def denoise(self, images: ArrayLike) -> Floats:
+        given = self.checked(images)
+        if given.ndim == 2:
+            self._frames.reset()
+            return self._frames.step(given)
+        out, stack = np.empty_like(given), (-1, *self.info.input.shape)
+        self._batches(given.reshape(stack), out.reshape(stack))
+        return out
+
+    @cached_property
+    def _frames(self) -> "FrameSequence":
+        return self.sequence()
+
+    @cached_property
+    def _batches(self) -> "Batches":
+        from clearecho.stream.denoising.batches import Batches
+
+        return Batches(self)
 
     def save(self, file: IO[bytes]) -> None:
         arrays: dict[str, Any] = {"info": np.frombuffer(msgspec.json.encode(self.info), np.uint8)}

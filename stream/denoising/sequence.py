@@ -1,35 +1,19 @@
-"""A model applied to one frame after another, each in one fused call.
-
-A model with history puts out five gates after its drawing of the people. They let it leave
-alone what needs no mending, which no narrow network could redraw as well:
-
-    x = drawing
-    x += (running mean − x) · trust · AVERAGE
-    x += (image − x) · (ALL + (1 − ALL) · steadiness · min(4 · LIT · drawing, 1))
-    x̃ = PRESENT · BRIGHTNESS · x
-"""
+"""A model applied to one frame after another, each in one fused call."""
 
 import numpy as np
 from numba import boolean, float64, int64
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.denoising.forward import NETWORK_TYPES, propagate
+from clearecho.stream.denoising.gates import apply_gates
 from clearecho.stream.denoising.history import (
-    AVERAGED,
-    MEASURED,
     PICTURES,
-    PLACE,
-    STEADINESS,
-    TRUST,
     new_state,
     observe,
 )
-from clearecho.stream.denoising.model import GATES, Model
+from clearecho.stream.denoising.model import Model
 from clearecho.stream.lanes import array_of, kernel
 from clearecho.stream.messages import Floats
-
-PRESENT, BRIGHTNESS, ALL, LIT, AVERAGE = range(GATES)
-LIT_GAIN = 4.0
 
 
 class FrameSequence:
@@ -63,14 +47,12 @@ class FrameSequence:
         self._count += 1
         return out
 
-    def denoise(self, images: ArrayLike, *, independent: bool = False) -> Floats:
+    def denoise(self, images: ArrayLike) -> Floats:
         """Denoise the next images (..., height, width), of which nothing else is known."""
         given = self._model.checked(images)
         out = np.empty_like(given)
         shape = (-1, *self._input.shape)
         for image, denoised in zip(given.reshape(shape), out.reshape(shape), strict=True):
-            if independent:
-                self.reset()
             denoised[:] = self.step(image)
         return out
 
@@ -79,7 +61,9 @@ _GIVEN, _MATRIX = array_of(np.float32, 2, readonly=True), array_of(np.float32, 2
 _STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, array_of(np.float32, 3), _MATRIX)
 
 
-@kernel((_GIVEN, _GIVEN, float64, float64, int64, boolean, boolean, *_STATE, *NETWORK_TYPES, _MATRIX))
+@kernel(
+    (_GIVEN, _GIVEN, float64, float64, int64, boolean, boolean, *_STATE, *NETWORK_TYPES, _MATRIX)
+)
 def _step(
     image: Floats,
     range_m: Floats,
@@ -111,17 +95,7 @@ def _step(
             codes[0, pixel] = flat[pixel]
     drawing = codes[propagate(layers, levels, finish, codes, active)]
     if history:
-        gates, one = drawing[len(flat) :], np.float32(1)
-        everything, lit = gates[ALL], np.float32(LIT_GAIN) * gates[LIT]
-        brightness, average = gates[PRESENT] * gates[BRIGHTNESS], gates[AVERAGE]
-        for pixel in range(len(flat)):
-            denoised[pixel] = drawing[np.uint32(pixels[PLACE, pixel])]
-        for pixel in range(len(flat)):
-            x = denoised[pixel]
-            steady = pixels[STEADINESS, pixel] * min(lit * x, one)
-            x += (pixels[AVERAGED, pixel] - x) * pixels[TRUST, pixel] * average
-            x += (pixels[MEASURED, pixel] - x) * (everything + (one - everything) * steady)
-            denoised[pixel] = min(brightness * x, one)
+        apply_gates(drawing, pixels, denoised)
     else:
         for pixel in range(len(flat)):
             denoised[pixel] = drawing[pixel]

@@ -14,11 +14,11 @@ def denoised_db(model: AnyModel, power_db: Floats, kind: SignatureKind) -> Float
     if length < columns:
         raise UserError(f"The model {model.name} needs {columns} columns, not {length}. Give more.")
     total, weights = np.zeros(power_db.shape, np.float32), np.zeros(length, np.float32)
-    fade, frames = np.hanning(columns + 2)[1:-1].astype(np.float32), model.sequence()
+    fade = np.hanning(columns + 2)[1:-1].astype(np.float32)
     for first in [*range(0, length - columns, max(columns // 2, 1)), length - columns]:
         part = slice(first, first + columns)
         peak_db = power_db[:, part].max()
         image = (1 + (power_db[:, part] - peak_db) / span_db).clip(0)
-        total[:, part] += fade * (peak_db + span_db * (frames.denoise(image, independent=True) - 1))
+        total[:, part] += fade * (peak_db + span_db * (model.denoise(image) - 1))
         weights[part] += fade
     return total / weights

@@ -87,6 +87,12 @@ def test_refinement_beats_least_squares_on_the_same_shape(activation):
     assert nmse(refined) < nmse(trained(method="stacked-sdae", hidden=(40, 30, 20)).model)
 
 
+def test_refinement_works_on_a_processor_with_no_half_precision(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    refined = trained(hidden=(40, 30, 20), epochs=60).model
+    assert nmse(refined) < nmse(trained(method="stacked-sdae", hidden=(40, 30, 20)).model)
+
+
 def test_refinement_stops_once_it_only_learns_the_training_pairs_by_heart():
     unrelated = Pairs(clean=TRAINING.clean[:64], noisy=TRAINING.noisy[64:128])
     _, history = trained(unrelated, hidden=(64,), epochs=300)
@@ -95,7 +101,7 @@ def test_refinement_stops_once_it_only_learns_the_training_pairs_by_heart():
 
 def test_the_live_kernel_computes_what_torch_trained():
     pairs = recipe.simulated_pairs("ideal-4x4", 6, 0, np.float32)
-    made_for = ModelInput(shape=(31, 31), history=True, ranges=True)
+    made_for = ModelInput(shape=(31, 31), history=True, ranges=True, centred=True)
     given = examples(pairs, made_for)
     torch.manual_seed(0)
     network = Network(given, made_for, (32, 16), "relu").eval()

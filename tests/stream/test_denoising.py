@@ -42,7 +42,8 @@ def test_the_forward_product_equals_equation_23(hidden, activation, shape):
     for layer in model.layers[:-1]:
         codes = ACTIVATIONS[activation](codes @ layer.weights + layer.bias)
     expected = (codes @ model.layers[-1].weights + model.layers[-1].bias).clip(0, 1)
-    assert np.abs(model.denoise(images).reshape(3, -1) - expected).max() < 1e-4
+    for denoised in (model.denoise(images), model.sequence().denoise(images)):
+        assert np.abs(denoised.reshape(3, -1) - expected).max() < 1e-4
 
 
 def test_the_forward_product_allocates_nothing():

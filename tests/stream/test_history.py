@@ -16,7 +16,11 @@ LEFT, RIGHT = (7, 2), (7, 13)  # cells
 
 
 def views_after(frames, rate_hz=30):
-    """The views of the last frame. Each frame is (amplitude, range) on the left and the right."""
+    return observed(frames, rate_hz)[0]
+
+
+def observed(frames, rate_hz=30):
+    """The last frame's views and pixels. A frame is (amplitude, range), left and right."""
     images, range_m = np.repeat(np.float32(frames).T.swapaxes(1, 2)[:, :, None], [16, 15], -1)
     images, range_m = (np.repeat(each, 31, axis=1) for each in (images, range_m))
     count = np.arange(len(frames))
@@ -24,7 +28,7 @@ def views_after(frames, rate_hz=30):
     pixels = np.empty((len(count), len(history.PICTURES), 961), np.float32)
     scale, state = np.full(len(count), 1e-3), history.new_state((31, 31))
     history.observe_all(images, range_m, scale, count / rate_hz, count, False, state, rows, pixels)
-    return rows[-1, : VIEWS * 256].reshape(VIEWS, 16, 16)
+    return rows[-1, : VIEWS * 256].reshape(VIEWS, 16, 16), pixels[-1]
 
 
 def test_an_echo_that_jumps_in_range_is_not_kept():
@@ -86,7 +90,36 @@ def test_history_starts_afresh_after_a_gap_or_a_seek(frames, change, resets):
     assert np.array_equal(denoiser.process(last).denoised, afresh) == resets
 
 
+@given(st.tuples(st.integers(1, 20), st.integers(1, 20)), st.booleans(), st.integers(0, 99))
+def test_a_batch_gives_what_its_images_give_alone(shape, centred, seed):
+    model = random_model(shape=shape, seed=seed, history=True, centred=centred)
+    rng = np.random.default_rng(seed)
+    images = rng.random((9, *shape)) ** 4 * rng.choice([0, 1e-8, 1e-3, 0.3, 1], (9, 1, 1))
+    assert np.allclose(model.denoise(images), [model.denoise(one) for one in images], atol=1e-4)
+
+
+def test_the_running_mean_leaves_out_frames_that_a_ghost_covered():
+    rng = np.random.default_rng(0)
+    frames = [((0.5 + 0.05 * rng.normal(), 2.0), (0.25, 2.0)) for _ in range(40)]
+    frames[30::3] = [((0.5, 2.0), (1, ghost_m)) for ghost_m in (0.7, 3.1, 4.2, 3.6)]
+    _, pixels = observed(frames)
+    assert pixels[history.MEASURED, -1] == pytest.approx(2, rel=0.01)
+    assert pixels[history.AVERAGED, -1] == pytest.approx(0.5, rel=0.05)
+
+
+def test_centring_brings_the_person_to_the_middle_and_the_drawing_back():
+    image = np.zeros((31, 31), np.float32)
+    image[4, 28], image[26, 2] = 1, 0.5
+    row = np.empty(ModelInput(shape=(31, 31), history=True).sizes[0], np.float32)
+    pixels, state = np.empty((len(history.PICTURES), 961), np.float32), history.new_state((31, 31))
+    history.observe(image, 0 * image, 0.0, 0.0, 0, True, *state, row, pixels)
+    drawing = np.zeros_like(image)
+    drawing[::2, ::2] = row[:256].reshape(16, 16)
+    assert drawing[16, 16] == 1
+    assert np.array_equal(drawing.ravel()[pixels[history.PLACE].astype(int)], image.ravel())
+
+
 def test_independent_images_do_not_leak_into_each_other(frames):
     model, images = load_model(), np.array([frame.image for frame in frames])
-    assert np.array_equal(model.denoise(images), [model.denoise(image) for image in images])
+    assert np.allclose(model.denoise(images), [model.denoise(one) for one in images], atol=1e-4)
     assert not np.allclose(model.sequence().denoise(images), model.denoise(images), atol=0.05)
