@@ -177,6 +177,7 @@ class Node:
         now_ns, report = time.monotonic_ns(), self.report
         self._report_at_ns = now_ns + REPORT_NS
         self.meter.fill(report, now_ns)
+        self._placement.observe_rate(self.meter.latest_rate_hz)
         if output := self.output:
             report.sent = output.sent
         if source := self.input:

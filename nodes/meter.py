@@ -9,6 +9,7 @@ from clearecho.stream.messages import Header
 BINS_PER_E = 200  # a whole run's latencies are counted in bins 0.5% wide
 RECENT_FRAMES = 200
 RECENT_REPORTS = 5
+LEAST_SPAN_NS = 100_000_000  # a briefer burst is no rate
 
 
 class Meter:
@@ -28,10 +29,18 @@ class Meter:
         if header.timed:
             self._new_ns.append(now_ns - header.monotonic_ns)
 
+    @property
+    def latest_rate_hz(self) -> float:
+        """Between the last two reports."""
+        if len(self._counts) < 2:
+            return 0.0
+        (then_ns, count_then), (now_ns, count) = self._counts[-2], self._counts[-1]
+        return 1e9 * (count - count_then) / max(now_ns - then_ns, LEAST_SPAN_NS)
+
     def fill(self, report: Report, now_ns: int) -> None:
         if self.last is None:
             return
-        self._bins.update(round(BINS_PER_E * math.log(max(ns, 1))) for ns in self._new_ns)
+        self._bins.update([round(BINS_PER_E * math.log(max(ns, 1))) for ns in self._new_ns])
         self._recent_ns.extend(self._new_ns)
         self._new_ns.clear()
         self._counts.append((now_ns, self._count))

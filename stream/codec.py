@@ -1,12 +1,15 @@
 """Messages to and from msgpack: `[version, message]`, with arrays as `[dtype, shape, bytes]`."""
 
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, Union, get_args
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from clearecho.stream.messages import End, Frame, Message
+from clearecho.stream.arrays import RadarArray
+from clearecho.stream.calibration import Calibration
+from clearecho.stream.messages import End, Frame, Message, Raw, Tones
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 32 << 20
@@ -52,8 +55,25 @@ def _unpack_array(_: type, packed: Any) -> NDArray[Any]:
     return array
 
 
+class _PackedRaw(Frame, frozen=True, kw_only=True, tag="raw"):
+    """Every frame of a run repeats these two descriptions, so each is unpacked only once."""
+
+    array: msgspec.Raw
+    calibration: msgspec.Raw = msgspec.Raw(msgspec.msgpack.encode(None))
+    tones: Tones
+
+
+@lru_cache(maxsize=4)
+def _describe(array: bytes, calibration: bytes) -> tuple[RadarArray, Any]:
+    return (
+        msgspec.msgpack.decode(array, type=RadarArray),
+        msgspec.msgpack.decode(calibration, type=Calibration | None),
+    )
+
+
+_Packed: Any = Union[*(_PackedRaw if kind is Raw else kind for kind in get_args(Message))]
 _encoder = msgspec.msgpack.Encoder(enc_hook=_pack_array)
-_decoder = msgspec.msgpack.Decoder(tuple[Literal[1], Message], dec_hook=_unpack_array)
+_decoder = msgspec.msgpack.Decoder(tuple[Literal[1], _Packed], dec_hook=_unpack_array)
 _envelope_decoder = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw])
 
 
@@ -66,8 +86,12 @@ def decode(data: bytes) -> Message:
     if len(data) > MAX_MESSAGE_BYTES:
         raise MalformedError(f"the message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
     try:
-        return _decoder.decode(data)[1]
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError) as error:
+        message: Message | _PackedRaw = _decoder.decode(data)[1]
+        if not isinstance(message, _PackedRaw):
+            return message
+        array, calibration = _describe(bytes(message.array), bytes(message.calibration))
+        return Raw(header=message.header, array=array, tones=message.tones, calibration=calibration)
+    except (ValueError, RecursionError, OverflowError) as error:
         _refuse_other_version(data)
         raise MalformedError(str(error)) from error
 

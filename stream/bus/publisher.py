@@ -18,7 +18,7 @@ from clearecho.stream.codec import encode
 from clearecho.stream.errors import UserError
 from clearecho.stream.messages import End, Frame, Header
 
-WINDOW_MESSAGES = 4 * CREDIT_MESSAGES  # how far a lossless publisher may run ahead
+WINDOW_MESSAGES = QUEUE_MESSAGES // 2  # how far a lossless publisher may run ahead
 POLL_MS = 100
 END_TIMEOUT_S = 10.0
 
