@@ -10,10 +10,10 @@ from numpy.typing import DTypeLike
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.data.shots import training_pairs
-from clearecho.lab.data.studio import WALABOT_US, Studio
+from clearecho.lab.data.studio import Studio
 from clearecho.lab.training.methods import train
 from clearecho.lab.training.settings import TrainingSettings
-from clearecho.stream.arrays import IDEAL_4X4, WALABOT
+from clearecho.stream.arrays import IDEAL_4X4, WALABOT, WALABOT_US
 from clearecho.stream.denoising.model import SHIPPED_FOLDER
 from clearecho.stream.files import new_file
 

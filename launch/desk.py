@@ -15,13 +15,19 @@ from clearecho.nodes.settings import Recorder, Replay
 from clearecho.stream import control
 from clearecho.stream.bus.address import endpoint
 from clearecho.stream.bus.requests import CONTROL, MAX_COMMAND_BYTES
-from clearecho.stream.control import Command, Controls, Reply, SensorStatus, Status
+from clearecho.stream.control import (
+    HEALTH_GRACE_S,
+    Command,
+    Controls,
+    Reply,
+    SensorStatus,
+    Status,
+    is_stale,
+)
 from clearecho.stream.errors import UserError, log
 
 if TYPE_CHECKING:
     from clearecho.launch.supervisor import Supervisor
-
-STALE_S = 2.0  # plus two frame periods
 
 
 class Desk:
@@ -141,7 +147,7 @@ class Desk:
     def _sensor(self, root: Child) -> SensorStatus:
         report = root.report
         age_s = report.frame_ns and (time.monotonic_ns() - report.frame_ns) / 1e9
-        fresh = age_s is not None and age_s < STALE_S + 2 * min(report.period_s, 5)
+        fresh = age_s is not None and not is_stale(age_s, HEALTH_GRACE_S, report.period_s)
         paused = bool(report.playback and report.playback.paused)
         outputs = [s.output for child, s in self._recorders(root) if child.state == "running"]
         return SensorStatus(

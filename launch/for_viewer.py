@@ -9,9 +9,9 @@ from pathlib import Path
 from clearecho.launch.graph import Graph
 from clearecho.launch.supervisor import Supervisor
 from clearecho.nodes.settings import Denoiser, Imager, Replay, Tracker
-from clearecho.stream.bus.address import runtime_folder
 from clearecho.stream.control import Controls
 from clearecho.stream.errors import reporting
+from clearecho.stream.folders import runtime_folder
 
 
 def _stop_with_the_viewer() -> None:

@@ -3,20 +3,17 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from clearecho.launch.graph import Graph, near_miss
-from clearecho.nodes.settings import AnyNode, Denoiser, NodeSettings, Receiver, Viewer, Walabot
+from clearecho.nodes.settings import TYPES, Denoiser, NodeSettings, Receiver, Viewer, Walabot
 from clearecho.stream.errors import UserError
 
 MAX_BYTES, MAX_NODES = 1 << 20, 256
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-TYPES: dict[str, type[NodeSettings]] = {
-    str(kind.__struct_config__.tag): kind for kind in get_args(AnyNode)
-}
 
 
 def read_launch_file(source: str) -> tuple[dict[str, NodeSettings], str | None]:

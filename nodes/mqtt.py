@@ -10,6 +10,7 @@ from typing import Any
 
 from clearecho.nodes.loop import Node
 from clearecho.nodes.settings import Mqtt
+from clearecho.stream.control import HEALTH_GRACE_S, is_stale
 from clearecho.stream.errors import UserError, log, needs_extra
 from clearecho.stream.messages import Tracks
 
@@ -17,7 +18,6 @@ with needs_extra("monitor"):
     from paho.mqtt.client import Client
     from paho.mqtt.enums import CallbackAPIVersion
 
-STALE_S = 3.0
 POSITIONS_S = 0.5  # a change in the count goes out at once; positions at most this often
 REPEAT_S = 10.0
 KEEPALIVE_S = 15
@@ -157,7 +157,8 @@ def run(settings: Mqtt, node: Node) -> None:
                     "Not sending %s data. To test, set send_simulated.", frame.header.source
                 )
         if client.is_connected():
-            presence.tell(last if last and last.header.age_s < STALE_S else None)
+            stale = not last or is_stale(last.header.age_s, HEALTH_GRACE_S, node.report.period_s)
+            presence.tell(None if stale else last)
 
     with suppress(RuntimeError):  # not connected
         client.publish(presence.availability, "offline", qos=1, retain=True).wait_for_publish(1)

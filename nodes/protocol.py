@@ -1,12 +1,12 @@
 """What passes between the supervisor and a node: its wiring at the start, then lines of JSON."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import msgspec
 from msgspec import Struct
 
-from clearecho.nodes.settings import AnyNode, NodeSettings
+from clearecho.nodes.settings import TYPES, NodeSettings
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.control import Controls, Playback, PlaybackCommand, State
 from clearecho.stream.imaging.settings import ImagingSettings
@@ -75,4 +75,5 @@ def to_json(settings: NodeSettings, wiring: Wiring) -> str:
 
 
 def from_json(text: str) -> tuple[NodeSettings, Wiring]:
-    return msgspec.json.decode(text, type=tuple[AnyNode, Wiring], dec_hook=as_path)
+    any_node: Any = Union[*TYPES.values()]
+    return msgspec.json.decode(text, type=tuple[any_node, Wiring], dec_hook=as_path)

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.walabot.settings import DeviceSettings
+from clearecho.stream.arrays import ARRAYS
 from clearecho.stream.bus import GATEWAY_PORT
 from clearecho.stream.control import Speed
 from clearecho.stream.imaging.settings import ImagingSettings
@@ -55,7 +56,7 @@ class Walabot(Source, frozen=True, kw_only=True):
 class Sim(Source, frozen=True, kw_only=True):
     in_line = True
     scene: str = "tour"
-    array: Literal["walabot", "ideal-4x4"] = "walabot"
+    array: str = "walabot"
     seed: Annotated[int, Meta(ge=0)] = 0
     rate_hz: _Rate = 30.0
     frames: _Frames = None
@@ -64,6 +65,8 @@ class Sim(Source, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.scene not in SCENES:
             raise ValueError(f"`scene` must be one of {', '.join(SCENES)}")
+        if self.array not in ARRAYS:
+            raise ValueError(f"`array` must be one of {', '.join(ARRAYS)}")
 
 
 class Corner(Source, frozen=True, kw_only=True):
@@ -176,6 +179,9 @@ class Metrics(NodeSettings, frozen=True, kw_only=True):
     port: _Port = 9741
 
 
-AnyNode = (
-    Walabot | Sim | Replay | Imager | Denoiser | Tracker | Summary | Recorder | Mqtt | Python
-) | (Corner | Signature | Viewer | Gateway | Metrics)
+def _leaves(kind: type[NodeSettings]) -> list[type[NodeSettings]]:
+    return [leaf for child in kind.__subclasses__() for leaf in _leaves(child)] or [kind]
+
+
+# Every class above that is not just a base is a type of node.
+TYPES = {str(kind.__struct_config__.tag): kind for kind in _leaves(NodeSettings)}

@@ -11,9 +11,9 @@ import numpy as np
 from clearecho.nodes.loop import Node
 from clearecho.nodes.protocol import Report
 from clearecho.nodes.settings import Summary
+from clearecho.stream.control import DISPLAY_GRACE_S, is_stale
 from clearecho.stream.messages import ANGLES_DEG, Denoised, Signature
 
-STALE_S = 1.0
 TERMINAL_PERIOD_S, LOG_PERIOD_S, LAST_LOG_PERIOD_S = 0.25, 2.0, 60.0
 ECHO_LEVEL = 0.5  # a dimmer peak may be noise
 
@@ -29,7 +29,7 @@ def run(_: Summary, node: Node) -> None:
                 shown_s, last = shown_s if last else time.monotonic(), frame
             if last and time.monotonic() - shown_s >= period_s:
                 shown_s = time.monotonic()
-                stale = last.header.age_s > STALE_S + node.report.period_s
+                stale = is_stale(last.header.age_s, DISPLAY_GRACE_S, node.report.period_s)
                 show(_line(last, node.report, stale), last, stale)
                 if not on_terminal and shown_s - first_s > LAST_LOG_PERIOD_S:
                     period_s = LAST_LOG_PERIOD_S  # a log of months must stay small

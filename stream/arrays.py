@@ -1,13 +1,17 @@
 """Antenna arrays: where the antennas are, which pairs are measured, and at which tones.
 
 Positions are in metres from the centre of the board, USB end down: x across, y up.
+The command line and the supervisor need the names in `ARRAYS`, so numpy loads only on use.
 """
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 from msgspec import Meta, Struct
-from numpy.typing import NDArray
+from msgspec.structs import replace
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 LIGHT_M_PER_S = 299_792_458.0
 MAX_PAIRS = 512
@@ -25,7 +29,9 @@ class Band(Struct, frozen=True, kw_only=True):
     count: Annotated[int, Meta(ge=2, le=MAX_TONES)]
 
     @property
-    def tones_hz(self) -> NDArray[np.float64]:
+    def tones_hz(self) -> "NDArray[np.float64]":
+        import numpy as np
+
         return self.start_hz + self.step_hz * np.arange(self.count, dtype=np.float64)
 
     @property
@@ -64,13 +70,17 @@ class RadarArray(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"pair ({tx}, {rx}) names an antenna outside 1–{known}")
 
     @property
-    def pair_positions_m(self) -> NDArray[np.float64]:
+    def pair_positions_m(self) -> "NDArray[np.float64]":
         """Shape (pairs, tx and rx, x and y)."""
+        import numpy as np
+
         positions: NDArray[np.float64] = np.array(self.antennas_m)[np.array(self.pairs) - 1]
         return positions
 
-    def paths_m(self, points_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    def paths_m(self, points_m: "NDArray[np.float64]") -> "NDArray[np.float64]":
         """The way from tx to each of the (n, 3) points and on to rx, shape (pairs, n)."""
+        import numpy as np
+
         antennas = np.array(self.antennas_m)
         x, y, z = points_m.T
         legs = np.sqrt((x - antennas[:, :1]) ** 2 + (y - antennas[:, 1:]) ** 2 + z**2)
@@ -100,6 +110,8 @@ WALABOT = RadarArray(
     band=EU_BAND,
 )
 
+WALABOT_US = replace(WALABOT, band=US_BAND)
+
 # The paper's array: sixteen receivers 2 cm apart, lit by one transmitter at their centre.
 IDEAL_4X4 = RadarArray(
     antennas_m=(*_FOUR_BY_FOUR_M, (0.0, 0.026)),
@@ -107,4 +119,5 @@ IDEAL_4X4 = RadarArray(
     band=US_BAND,
 )
 
-ARRAYS = {"walabot": WALABOT, "ideal-4x4": IDEAL_4X4}
+# What the simulator, `train` and `evaluate` offer by name.
+ARRAYS = {"walabot": WALABOT, "walabot-us": WALABOT_US, "ideal-4x4": IDEAL_4X4}

@@ -6,6 +6,9 @@ from msgspec import Meta, Struct
 
 Speed = Annotated[float, Meta(ge=0.001, le=10_000)] | None  # None is as fast as possible
 _Metres = Annotated[float, Meta(ge=0, le=1000)]
+# A display greys within a second. Health, which others act on, allows for a restart.
+DISPLAY_GRACE_S, HEALTH_GRACE_S = 0.8, 2.0
+MAX_PERIOD_S = 5.0  # a longer one was a stall
 _Text = Annotated[str, Meta(max_length=1024)]
 
 
@@ -24,6 +27,11 @@ class Controls(Struct, frozen=True, kw_only=True, omit_defaults=True):
             gate_m=self.gate_m or recorded.gate_m,
             model=self.model or recorded.model,
         )
+
+
+def is_stale(silent_s: float, grace_s: float, period_s: float = 0.0) -> bool:
+    """Whether frames have stopped: for `grace_s` and two frame periods, if that is known."""
+    return silent_s > grace_s + 2 * min(period_s, MAX_PERIOD_S)
 
 
 class _Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag=str.lower):

@@ -7,6 +7,7 @@ scalars, and LLVM maps it to whatever the processor has: AVX-512, AVX2, SSE or N
 
 import math
 import operator
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,7 +18,10 @@ from numba import extending, types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
+from clearecho.stream.folders import runtime_folder
+
 LANES = 16
+HUGE_PAGE = 2 << 20
 Lanes = Any  # exists only in compiled code
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,7 +39,7 @@ def kernel(
     It reorders no sum. That would make a fresh kernel and a cached one differ in the last bit.
     """
     liberties = {"nnan", "ninf", "nsz"} if fast else False
-    decorator: Callable[[_Function], _Function] = numba.njit(
+    compiled: Callable[[_Function], _Function] = numba.njit(
         signature,
         cache=True,
         nogil=True,
@@ -43,7 +47,18 @@ def kernel(
         forceinline=inline,
         fastmath=liberties,
     )
-    return decorator
+
+    def decorate(function: _Function) -> _Function:
+        try:
+            return compiled(function)
+        except RuntimeError as error:
+            if "cannot cache" not in str(error):
+                raise
+        # The install is read-only and the user has no home, so numba found nowhere to write.
+        numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(runtime_folder() / "kernels")
+        return compiled(function)
+
+    return decorate
 
 
 def array_of(dtype: DTypeLike, ndim: int, *, readonly: bool = False) -> Any:
@@ -58,8 +73,11 @@ def padded(count: int, multiple: int = LANES) -> int:
 def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    # Between frames the processor forgets its pages too. numpy asks for huge ones in a block
+    # of 4 MiB or more, and those that are never touched cost nothing.
+    boundary = HUGE_PAGE if size > HUGE_PAGE // 4 else 64
+    memory = np.zeros(padded(size, boundary) + boundary, np.uint8)
+    start = -memory.ctypes.data % boundary
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

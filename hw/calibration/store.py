@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-import click
-
 from clearecho.hw.walabot.device import DeviceInfo
 from clearecho.hw.walabot.profiles import ProfileName
 from clearecho.stream.calibration import Calibration
 from clearecho.stream.calibration_file import read_calibration
 from clearecho.stream.errors import UserError, log
+from clearecho.stream.folders import config_folder
 
 
 def usual_path(profile: ProfileName) -> Path:
-    return Path(click.get_app_dir("clearecho"), f"calibration-{profile}.json")
+    return config_folder() / f"calibration-{profile}.json"
 
 
 def calibration_for(

@@ -10,20 +10,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from clearecho.hw.sim import echoes
 from clearecho.hw.sim.echoes import Scatterers
 from clearecho.hw.sim.scenes import Scene, Wall
 from clearecho.lab.data.bodies import Vector
 from clearecho.lab.data.pairs import Pairs
-from clearecho.stream.arrays import US_BAND, WALABOT, RadarArray
+from clearecho.stream.arrays import RadarArray
 from clearecho.stream.imaging.imager import ToneImager
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import Floats, Image, Raw, Stamper, Tones
 
 REAL_NOISE_RMS = Scene().noise_rms
-WALABOT_US = replace(WALABOT, band=US_BAND)
 
 
 class Actor(NamedTuple):

@@ -5,7 +5,7 @@ from rich.table import Table
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.data.shots import training_pairs
-from clearecho.lab.data.studio import WALABOT_US, Studio
+from clearecho.lab.data.studio import Studio
 from clearecho.lab.evaluation.cases import CASES, Take
 from clearecho.lab.evaluation.comparison import Controls, denoised
 from clearecho.stream.arrays import ARRAYS, RadarArray
@@ -22,8 +22,7 @@ CONTROL_SHOTS = 5  # for the controls to learn from, for each shot of a case
 
 def array_for(model: AnyModel, name: str | None) -> RadarArray:
     """The named array, or else the first that the model fits."""
-    arrays = ARRAYS | {"walabot-us": WALABOT_US}
-    for array in [arrays[name]] if name else arrays.values():
+    for array in [ARRAYS[name]] if name else ARRAYS.values():
         aperture = virtual_grid(array, ImagingSettings()).aperture
         if not (reason := model.info.input.misfit((IMAGE_SIDE, IMAGE_SIDE), aperture)):
             return array

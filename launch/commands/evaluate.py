@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clearecho.launch.commands import options
+from clearecho.stream.arrays import ARRAYS
 from clearecho.stream.errors import UserError, log, needs_extra
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ PICTURES = (".png", ".svg", ".pdf", ".jpg")
 @click.option("-o", "--output", type=options.NEW_FILE, metavar="PICTURE", help="Draw examples.")
 @click.option(
     "--array",
-    type=click.Choice(["walabot", "walabot-us", "ideal-4x4"]),
+    type=click.Choice(list(ARRAYS)),
     help="For simulated cases.  [default: the model's]",
 )
 @click.option(

@@ -12,6 +12,7 @@ from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.walabot.profiles import PROFILES
 from clearecho.hw.walabot.settings import DeviceSettings
 from clearecho.nodes.settings import Replay, Sim
+from clearecho.stream.arrays import ARRAYS
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.control import Controls
 from clearecho.stream.errors import UserError
@@ -212,7 +213,7 @@ sim = grouped(
     rate,
     frames,
     click.option("--scene", type=click.Choice(list(SCENES)), default=_SIM.scene),
-    click.option("--array", type=click.Choice(["walabot", "ideal-4x4"]), default=_SIM.array),
+    click.option("--array", type=click.Choice(list(ARRAYS)), default=_SIM.array),
     click.option("--seed", type=click.IntRange(0, 2**32), default=_SIM.seed, metavar="N"),
     _speed,
 )

@@ -14,6 +14,7 @@ from clearecho.lab.training.settings import (
     TrainingSettings,
 )
 from clearecho.launch.commands import options
+from clearecho.stream.arrays import ARRAYS
 from clearecho.stream.errors import UserError, install_hint, log, needs_extra
 from clearecho.stream.imaging.settings import ImagingSettings
 
@@ -60,7 +61,7 @@ _training = options.grouped(
 @click.option("--test", type=options.FILE, metavar="PAIRS.npz", help="Pairs for the final table.")
 @click.option(
     "--array",
-    type=click.Choice(["walabot", "ideal-4x4", "vendor"]),
+    type=click.Choice([*ARRAYS, "vendor"]),
     help="What a pairs file was imaged with, so that the model refuses other input.",
 )
 @click.option(
@@ -176,7 +177,6 @@ def _read(
 
 
 def _aperture(array: str | None) -> "Aperture | None":
-    from clearecho.stream.arrays import ARRAYS
     from clearecho.stream.imaging.grid import virtual_grid
     from clearecho.stream.messages import Aperture
 

@@ -1,6 +1,5 @@
 """What the window remembers. It is JSON, because PySide's QSettings would unpickle its file."""
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.files import new_file
+from clearecho.stream.folders import config_folder
 
 
 class Layout(Struct, kw_only=True):
@@ -19,9 +19,7 @@ class Layout(Struct, kw_only=True):
 
 
 def layout_file() -> Path:
-    return Path(
-        os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "clearecho", "viewer.json"
-    )
+    return config_folder() / "viewer.json"
 
 
 def load_layout() -> Layout:

@@ -10,10 +10,18 @@ from msgspec.structs import replace
 from clearecho.nodes.viewer.feed import Feed, Moment
 from clearecho.nodes.viewer.line import Line
 from clearecho.stream.bus.keys import Gateway
-from clearecho.stream.control import Command, NodeStatus, Playback, Seek, SensorStatus, Status
+from clearecho.stream.control import (
+    DISPLAY_GRACE_S,
+    Command,
+    NodeStatus,
+    Playback,
+    Seek,
+    SensorStatus,
+    Status,
+    is_stale,
+)
 from clearecho.stream.messages import Header
 
-STALE_S = 0.8  # which leaves time to show it within a second
 RECENT_FRAMES = 60
 ASK_AGAIN_S = 2.0
 
@@ -86,7 +94,7 @@ class Watch:
         silent_s = min(self._recent[-1][0].age_s, time.monotonic() - self._paused_s)
         playback = self.playback
         speed = playback.speed if playback and playback.speed and not playback.paused else 1
-        return silent_s if silent_s * min(speed, 1) > STALE_S else None
+        return silent_s if is_stale(silent_s * min(speed, 1), DISPLAY_GRACE_S) else None
 
     def rate_hz(self) -> float | None:
         """Of the source, which may send more frames than are drawn."""

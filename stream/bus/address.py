@@ -5,28 +5,14 @@ import fcntl
 import os
 import re
 import socket
-import stat
-import tempfile
 from pathlib import Path
 from typing import IO
 
 from clearecho.stream.errors import UserError
+from clearecho.stream.folders import runtime_folder
 
 DEFAULT_BUS = "default"
 MAX_SOCKET_PATH = 100
-
-
-def runtime_folder() -> Path:
-    parent = os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir()
-    folder = Path(parent, f"clearecho-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise UserError(
-            f"{folder} is not a folder that you alone can enter, so others could see the radar "
-            "data. Remove it, or set XDG_RUNTIME_DIR to a folder of your own."
-        )
-    return folder
 
 
 def runtime_file(bus: str, name: str) -> Path:

@@ -11,6 +11,7 @@ from zmq.utils import z85
 
 from clearecho.stream.bus import GATEWAY_PORT
 from clearecho.stream.errors import UserError
+from clearecho.stream.folders import config_folder
 
 Right = Literal["watch", "control"]
 _KEY = "[a-z2-7]{52}"
@@ -33,7 +34,7 @@ def from_text(text: str) -> bytes:
 
 
 def folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "clearecho", "keys")
+    return config_folder() / "keys"
 
 
 def own_keys() -> KeyPair:

@@ -10,8 +10,7 @@ from clearecho.hw.sim.body import Ellipsoids, ellipsoids
 from clearecho.hw.sim.motion import Pose
 from clearecho.hw.sim.scenes import SCENES, Body, Scene, Wall
 from clearecho.hw.sim.simulator import Simulator
-from clearecho.launch.commands.node import sim
-from clearecho.stream.arrays import ARRAYS, IDEAL_4X4, WALABOT
+from clearecho.stream.arrays import IDEAL_4X4, WALABOT
 from support import point_tones
 
 
@@ -95,8 +94,3 @@ def test_random_clutter_has_about_five_points_and_the_power_asked_for():
     draws = [echoes.random_clutter(rng, 2.0) for _ in range(500)]
     assert np.mean([len(draw.points_m) for draw in draws]) == pytest.approx(5, abs=0.3)
     assert [draw.power for draw in draws] == pytest.approx([2.0] * 500)
-
-
-def test_the_command_line_offers_every_array():
-    (option,) = (parameter for parameter in sim.params if parameter.name == "array")
-    assert list(option.type.choices) == list(ARRAYS)

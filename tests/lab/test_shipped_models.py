@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from clearecho.hw.sim.scenes import SCENES
-from clearecho.lab.data.studio import WALABOT_US
 from clearecho.lab.evaluation.metrics import score
-from clearecho.stream.arrays import IDEAL_4X4, WALABOT
+from clearecho.stream.arrays import IDEAL_4X4, WALABOT, WALABOT_US
 from clearecho.stream.denoising.denoiser import Denoiser
 from clearecho.stream.denoising.model import shipped_models
 from clearecho.stream.imaging.imager import Imager

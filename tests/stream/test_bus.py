@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from clearecho.stream import subscribe
 from clearecho.stream.bus import QUEUE_MESSAGES
-from clearecho.stream.bus.address import endpoint, runtime_folder
+from clearecho.stream.bus.address import endpoint
 from clearecho.stream.bus.publisher import Publisher
 from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.codec import encode
 from clearecho.stream.errors import UserError
+from clearecho.stream.folders import runtime_folder
 from support import simulated, wait_for
 
 RAW = next(simulated(1))
