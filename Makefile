@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench soak models demo
+.PHONY: run test lint wheel bench soak models demo
 
 run: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim
@@ -15,6 +15,9 @@ lint: .venv/.with-viewer+lab+onnx+monitor+cluster+dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 bench: .venv/.with-viewer+bench
 	$(BIN)/python -m bench

@@ -1,7 +1,7 @@
 """Every node's settings. A settings class's tag is the name of the module that runs it."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -14,6 +14,10 @@ from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
 from clearecho.stream.signatures.settings import SignatureSettings
 
+if TYPE_CHECKING:
+    _SceneName = _ArrayName = str
+else:
+    _SceneName, _ArrayName = Literal[*SCENES], Literal[*ARRAYS]
 _SignatureTopic = Literal["doppler", "range"]
 _Rate = Annotated[float, Meta(ge=0.01, le=100_000)]
 _Frames = Annotated[int, Meta(ge=1, le=10**15)] | None
@@ -55,18 +59,12 @@ class Walabot(Source, frozen=True, kw_only=True):
 
 class Sim(Source, frozen=True, kw_only=True):
     in_line = True
-    scene: str = "tour"
-    array: str = "walabot"
+    scene: _SceneName = "tour"
+    array: _ArrayName = "walabot"
     seed: Annotated[int, Meta(ge=0)] = 0
     rate_hz: _Rate = 30.0
     frames: _Frames = None
     speed: Speed = 1.0
-
-    def __post_init__(self) -> None:
-        if self.scene not in SCENES:
-            raise ValueError(f"`scene` must be one of {', '.join(SCENES)}")
-        if self.array not in ARRAYS:
-            raise ValueError(f"`array` must be one of {', '.join(ARRAYS)}")
 
 
 class Corner(Source, frozen=True, kw_only=True):

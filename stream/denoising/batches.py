@@ -93,9 +93,10 @@ def _observe(
 @kernel()
 def _gate(outputs: Floats, shifts: NDArray[np.int64], pixels: Floats, images: Floats) -> None:
     """Turn the measured `images` into the denoised ones. Every pixel is steady and trusted."""
+    _, height, width = images.shape
     for k in range(len(images)):
         flat = images[k].reshape(-1)
         for pixel in range(len(flat)):
             pixels[AVERAGED, pixel] = pixels[MEASURED, pixel] = flat[pixel]
-        centring.find_places(*images.shape[1:], shifts[k, 0], shifts[k, 1], pixels[PLACE])
+        centring.find_places(height, width, shifts[k, 0], shifts[k, 1], pixels[PLACE])
         apply_gates(outputs[k], pixels, flat)

@@ -1,11 +1,13 @@
 """`process` and `denoise`, and how every command meets bad input."""
 
+import os
+
 import numpy as np
 import pytest
 
 from clearecho.stream import load_model
 from clearecho.stream.arrays import IDEAL_4X4
-from support import clearecho, random_model, record, refused, saved, simulated
+from support import clearecho, random_model, record, refused, saved, simulated, status, wait_for
 
 
 @pytest.fixture
@@ -79,3 +81,16 @@ def test_bad_input_gets_one_message_and_changes_no_file(folder, command, cause):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert cause in refused(*command.split())
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["--help", "info room.mcap", "status"])
+def test_quick_commands_import_neither_numba_nor_torch(start, tmp_path, command):
+    record(tmp_path / "room.mcap", simulated(2))
+    if command == "status":
+        (tmp_path / "sim.toml").write_text("[nodes.sim]")
+        start("run", tmp_path / "sim.toml")
+        wait_for(lambda: (answer := status()) and answer.healthy)
+    done = clearecho(*command.split(), cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numba", "torch"}

@@ -31,7 +31,7 @@ CHAIN = "[nodes.sim]\n[nodes.imager]\n"
         ("[nodes.sim]\nrate_hz = -1", "nodes.sim.rate_hz: Expected `float` >= 0.01"),
         ("[nodes.sim]\nrate_hz = nan", "nodes.sim.rate_hz"),
         ("[nodes.sim]\narray = 'ideal'", "Did you mean `ideal-4x4`?"),
-        ("[nodes.sim]\nscene = 'party'", "one of tour"),
+        ("[nodes.sim]\nscene = 'party'", "nodes.sim.scene: there is no `party`"),
         ("[nodes.replay]", "missing required field `recording`"),
         ("[nodes.'a b']", "named with"),
         ("[nodes.sim]\nrate_hz = 3,5", "line 2"),
