@@ -37,8 +37,3 @@ def to_decibels(amplitude: Floats) -> Floats:
 def shades(share: Floats) -> NDArray[np.uint8]:
     """Values in 0..1 as places in a ramp."""
     return np.asarray(share.clip(0, 1) * 255 + 0.5, np.uint8)
-
-
-def coloured(image: Floats) -> Colours:
-    """An (elevation, azimuth) image in 0..1 as a picture, whose first row is the top."""
-    return LEVELS.take(shades(image[::-1]), axis=0)

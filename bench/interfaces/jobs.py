@@ -162,6 +162,17 @@ def importing(scale: int) -> Job:
     return Job("import in.npz -o out.mcap --force", floor, count)
 
 
+def importing_text(scale: int) -> Job:
+    Path("in").mkdir()
+    traces = to_traces(imaging.TONES, WALABOT.band, 4096)
+    np.savetxt("one.csv", traces[:12].T, "%.9e", ",")
+    for index in range(10 * scale):
+        Path(f"in/{index}.csv").hardlink_to("one.csv")
+    names = ",".join(f"{tx}-{rx}" for tx, rx in WALABOT.pairs[:12])
+    floor = partial(repeat, partial(np.loadtxt, "one.csv", delimiter=","), 10 * scale)
+    return Job(f"import in -o out.mcap --pairs {names} --force", floor, 10 * scale)
+
+
 def batch(make: Callable[[], Model], scale: int) -> Job:
     count, model = 3000 * scale, make()
     images = RNG.random((count, *model.info.input.shape), np.float32)
@@ -257,7 +268,8 @@ JOBS: dict[str, Callable[[int], Job]] = {
     "info": partial(reading, "info in.mcap"),
     "open_recording": partial(reading, lambda: deque(open_recording("in.mcap"), maxlen=0)),
     "repair": repair,
-    "import": importing,
+    "import .npz": importing,
+    "import .csv": importing_text,
     "Model.denoise, walabot": partial(batch, load_model),
     "Model.denoise, ReLU": partial(batch, other_model),
     "Model.denoise, tanh, 40×50": partial(batch, partial(other_model, (40, 50), "tanh")),

@@ -11,7 +11,7 @@ from clearecho.stream.errors import log
 @click.command()
 @click.argument("images", type=options.FILE, metavar="IMAGES.npy")
 @options.output
-@click.option("--model", default="walabot", help="A model file, or a shipped model's name.")
+@options.one_model
 @click.option(
     "--sequence", is_flag=True, help="The images are frames in order, so use their history."
 )

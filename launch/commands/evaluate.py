@@ -17,7 +17,7 @@ PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 @click.command()
 @click.argument("pairs", type=options.FILE, metavar="[PAIRS.npz]", required=False)
-@click.option("--model", default="walabot", help="A model file, or a shipped model's name.")
+@options.one_model
 @click.option(
     "--train",
     "training",

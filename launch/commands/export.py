@@ -11,14 +11,12 @@ from clearecho.launch.commands import options
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.imaging.settings import ImagingSettings
 
-_SECONDS = options.Number(0, 1e10)
-
 
 @click.command()
 @click.argument("path", type=options.RECORDING, metavar="REC")
 @options.output
-@click.option("--start", "start_s", type=_SECONDS, default=0.0, metavar="SECONDS")
-@click.option("--end", "end_s", type=_SECONDS, metavar="SECONDS", help="[default: the end]")
+@options.start
+@click.option("--end", "end_s", type=options.SECONDS, metavar="SECONDS", help="[default: the end]")
 @options.imaging
 @options.model
 @options.force

@@ -126,7 +126,7 @@ def tracker(wiring: Wiring) -> None:
     "gateway",
     Gateway,
     click.option("--listen", default=Gateway().listen, help="0.0.0.0 lets other hosts in."),
-    click.option("--port", type=click.IntRange(1, 65535), default=Gateway().port),
+    click.option("--port", type=click.IntRange(1, 65535), default=Gateway().port, help="For TCP."),
 )
 @options.bus
 def gateway(gateway: Gateway, bus: str) -> None:

@@ -158,7 +158,7 @@ def step(frames: int) -> commands.Command:
 
 
 @control.command()
-@click.argument("seconds", type=options.Number(0, 1e10))
+@click.argument("seconds", type=options.SECONDS)
 def seek(seconds: float) -> commands.Command:
     """Move a replay to a time."""
     return commands.Seek(time_s=seconds)

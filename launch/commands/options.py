@@ -50,6 +50,7 @@ class _Speed(Number):
 
 
 SPEED = _Speed(0.001, 10_000)
+SECONDS = Number(0, 1e10)
 DECIBELS = Number(-40, 100)
 
 
@@ -98,7 +99,7 @@ def grouped(name: str, settings: Any, *parameters: Decorator) -> Decorator:
 
 output = click.option("-o", "--output", type=NEW_FILE, required=True, help="The file to write.")
 force = click.option("--force", is_flag=True, help="Overwrite an existing output file.")
-bus = click.option("--bus", default=DEFAULT_BUS, metavar="NAME")
+bus = click.option("--bus", default=DEFAULT_BUS, metavar="NAME", help="Which run on this host.")
 connect = click.option(
     "--connect", metavar="KEY@HOST", help="Another host's gateway, as `keys allow` printed it."
 )
@@ -113,6 +114,10 @@ _speed = click.option(
     default="1",
     metavar="X|max",
     help="Times real time; max is as fast as possible with no frame lost.",
+)
+
+one_model = click.option(
+    "--model", default="walabot", metavar="MODEL", help="A model file, or a shipped model's name."
 )
 
 _IMAGING, _SIM, _DEVICE = ImagingSettings(), Sim(), DeviceSettings()
@@ -134,7 +139,16 @@ calibration = click.option(
 epochs = click.option(
     "--epochs", type=click.IntRange(1, 10**6), metavar="N", help="The most passes."
 )
-seed = click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N")
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32),
+    default=0,
+    metavar="N",
+    help="Fixes all that is random.",
+)
+start = click.option(
+    "--start", "start_s", type=SECONDS, default=0.0, metavar="SECONDS", help="Skip what is before."
+)
 gate = click.option(
     "--gate",
     "gate_m",
@@ -167,7 +181,12 @@ executor = grouped(
 device = grouped(
     "device",
     DeviceSettings,
-    click.option("--profile", type=click.Choice(list(PROFILES)), default=_DEVICE.profile),
+    click.option(
+        "--profile",
+        type=click.Choice(list(PROFILES)),
+        default=_DEVICE.profile,
+        help="The SDK's scan profile.",
+    ),
     click.option("--device", "uid", metavar="ID", help="Which Walabot, if there are several."),
     click.option(
         "--sdk",
@@ -212,9 +231,19 @@ sim = grouped(
     Sim,
     rate,
     frames,
-    click.option("--scene", type=click.Choice(list(SCENES)), default=_SIM.scene),
-    click.option("--array", type=click.Choice(list(ARRAYS)), default=_SIM.array),
-    click.option("--seed", type=click.IntRange(0, 2**32), default=_SIM.seed, metavar="N"),
+    click.option(
+        "--scene",
+        type=click.Choice(list(SCENES)),
+        default=_SIM.scene,
+        help="Who is in the simulated room.",
+    ),
+    click.option(
+        "--array",
+        type=click.Choice(list(ARRAYS)),
+        default=_SIM.array,
+        help="The simulated antennas and band.",
+    ),
+    seed,
     _speed,
 )
 
@@ -247,6 +276,6 @@ replay = grouped(
     Replay,
     click.argument("recording", type=RECORDING, metavar="REC"),
     _speed,
-    click.option("--start", "start_s", type=Number(0, 1e10), default=0.0, metavar="SECONDS"),
+    start,
     click.option("--loop", is_flag=True, help="Start again at the end, until Ctrl-C."),
 )

@@ -20,7 +20,14 @@ class _Request(NamedTuple):
 _request = options.grouped(
     "request",
     _Request,
-    click.option("-o", "--output", type=options.NEW_FILE, required=True, metavar="DIR"),
+    click.option(
+        "-o",
+        "--output",
+        type=options.NEW_FILE,
+        required=True,
+        metavar="DIR",
+        help="The folder to write.",
+    ),
     click.option("--quick", is_flag=True, help="Fewer points, and less data."),
     options.force,
 )

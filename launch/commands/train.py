@@ -35,7 +35,12 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 _training = options.grouped(
     "settings",
     TrainingSettings,
-    click.option("--method", type=click.Choice(get_args(AnyMethod)), default=REFINED),
+    click.option(
+        "--method",
+        type=click.Choice(get_args(AnyMethod)),
+        default=REFINED,
+        help="The network and its trainer.",
+    ),
     click.option(
         "--hidden", callback=_sizes, metavar="N,N,...", help="Nodes or channels in each layer."
     ),

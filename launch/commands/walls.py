@@ -14,8 +14,20 @@ MAX_PAIRS = 1_000_000  # which is about all that `train` reads
 @click.command()
 @click.argument("plan", metavar="PLAN.toml|t-corridor|through-wall")
 @options.output
-@click.option("--signature", "kind", type=click.Choice(["doppler", "range"]), default="doppler")
-@click.option("--carrier", type=options.Number(2e9, 1e11), default="2.4e9", metavar="HZ")
+@click.option(
+    "--signature",
+    "kind",
+    type=click.Choice(["doppler", "range"]),
+    default="doppler",
+    help="Spectrograms or range profiles.",
+)
+@click.option(
+    "--carrier",
+    type=options.Number(2e9, 1e11),
+    default="2.4e9",
+    metavar="HZ",
+    help="The middle of the band.",
+)
 @click.option(
     "--conductivity",
     type=options.Number(0, 1e8),
@@ -50,8 +62,14 @@ MAX_PAIRS = 1_000_000  # which is about all that `train` reads
 @click.option(
     "--realisations", type=click.IntRange(1, 100), default=1, help="Of the walls, for each motion."
 )
-@click.option("--cells-per-wavelength", "cells", type=options.Number(10, 200), default=10.0)
-@click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N")
+@click.option(
+    "--cells-per-wavelength",
+    "cells",
+    type=options.Number(10, 200),
+    default=10.0,
+    help="In air, at the top of the band.",
+)
+@options.seed
 @click.option("--preview", type=options.NEW_FILE, help="A .png of the plan, field and examples.")
 @options.executor
 @options.force

@@ -90,7 +90,9 @@ def test_quick_commands_import_neither_numba_nor_torch(start, tmp_path, command)
         (tmp_path / "sim.toml").write_text("[nodes.sim]")
         start("run", tmp_path / "sim.toml")
         wait_for(lambda: (answer := status()) and answer.healthy)
-    done = clearecho(*command.split(), cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = clearecho(
+        *command.split(), cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numba", "torch"}
