@@ -46,6 +46,7 @@ def train(
         signature=training.signature,
         history=settings.history,
         centred=settings.history,
+        smoothed=settings.history,
         ranges=settings.history and training.range_m is not None,
     )
     if settings.method in CONVOLUTIONAL:

@@ -9,6 +9,8 @@ alone what needs no mending, which no narrow network could redraw as well:
     x̃ = PRESENT · BRIGHTNESS · x
 """
 
+import math
+
 import numpy as np
 
 from clearecho.stream.denoising.history import AVERAGED, MEASURED, PLACE, STEADINESS, TRUST
@@ -18,6 +20,7 @@ from clearecho.stream.messages import Floats
 
 PRESENT, BRIGHTNESS, ALL, LIT, AVERAGE = range(GATES)
 LIT_GAIN = 4.0
+MOST_CARRIED, ALIKE = 0.45, 0.04  # the share that `smooth` carries over falls by 1/e at this NMSE
 
 
 @kernel()
@@ -34,3 +37,17 @@ def apply_gates(output: Floats, pixels: Floats, denoised: Floats) -> None:
         x += (pixels[AVERAGED, pixel] - x) * pixels[TRUST, pixel] * average
         x += (pixels[MEASURED, pixel] - x) * (everything + (one - everything) * steady)
         denoised[pixel] = min(brightness * x, one)
+
+
+@kernel()
+def smooth(output: Floats, denoised: Floats, before: Floats) -> None:
+    """Lean on the last frame's result. A small change from it is mostly noise, and a large one is
+    news. Where the ALL gate says that there is no noise, nothing is carried over."""
+    change, energy = np.float32(0), np.float32(1e-9)
+    for pixel in range(0, len(denoised), 3):  # a beam is far wider than this step
+        change += (denoised[pixel] - before[pixel]) ** 2
+        energy += denoised[pixel] ** 2
+    noisy = 1 - output[len(denoised) + ALL]
+    carried = np.float32(MOST_CARRIED * noisy * math.exp(-min(change / energy / ALIKE, 100)))
+    for pixel in range(len(denoised)):
+        denoised[pixel] += carried * (before[pixel] - denoised[pixel])

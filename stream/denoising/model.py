@@ -53,6 +53,7 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     history: bool = False  # it also takes the frames before, where there are any
     ranges: bool = False  # and with them each pixel's range, the scale and the time
     centred: bool = False  # and it sees them with the strongest person in the middle
+    smoothed: bool = False  # and each output leans on the one before, as far as they are alike
 
     @property
     def sizes(self) -> tuple[int, int]:

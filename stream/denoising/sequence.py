@@ -5,15 +5,13 @@ from numba import boolean, float64, int64
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.denoising.forward import NETWORK_TYPES, propagate
-from clearecho.stream.denoising.gates import apply_gates
-from clearecho.stream.denoising.history import (
-    PICTURES,
-    new_state,
-    observe,
-)
+from clearecho.stream.denoising.gates import apply_gates, smooth
+from clearecho.stream.denoising.history import PICTURES, new_state, observe
 from clearecho.stream.denoising.model import Model
 from clearecho.stream.lanes import array_of, kernel
 from clearecho.stream.messages import Floats
+
+BEFORE = len(PICTURES)  # the row of `pixels` that holds the last result
 
 
 class FrameSequence:
@@ -22,10 +20,11 @@ class FrameSequence:
     def __init__(self, model: Model) -> None:
         self._model, self._input = model, model.info.input
         self._no_ranges = np.zeros(self._input.shape, np.float32)
-        pixels = np.zeros((len(PICTURES), self._no_ranges.size), np.float32)
+        pixels = np.zeros((BEFORE + 1, self._no_ranges.size), np.float32)
         self._work = (
             self._input.history,
             self._input.centred,
+            self._input.smoothed,
             *new_state(self._input.shape),
             pixels,
             *model.forward.network,
@@ -62,7 +61,7 @@ _STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, array_of(np.float32, 3), _M
 
 
 @kernel(
-    (_GIVEN, _GIVEN, float64, float64, int64, boolean, boolean, *_STATE, *NETWORK_TYPES, _MATRIX)
+    (_GIVEN, _GIVEN, float64, float64, int64, *[boolean] * 3, *_STATE, *NETWORK_TYPES, _MATRIX)
 )
 def _step(
     image: Floats,
@@ -72,6 +71,7 @@ def _step(
     count: int,
     history: bool,
     centred: bool,
+    smoothed: bool,
     memory: Floats,
     clock: NDArray[np.float64],
     bins: Floats,
@@ -96,6 +96,10 @@ def _step(
     drawing = codes[propagate(layers, levels, finish, codes, active)]
     if history:
         apply_gates(drawing, pixels, denoised)
+        if smoothed and count:
+            smooth(drawing, denoised, pixels[BEFORE])
+        for pixel in range(len(flat)):
+            pixels[BEFORE, pixel] = denoised[pixel]
     else:
         for pixel in range(len(flat)):
             denoised[pixel] = drawing[pixel]

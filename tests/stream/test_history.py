@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from clearecho.stream import load_model
-from clearecho.stream.denoising import history
+from clearecho.stream.denoising import gates, history
 from clearecho.stream.denoising.denoiser import Denoiser
-from clearecho.stream.denoising.model import VIEWS, ModelInput
+from clearecho.stream.denoising.model import GATES, VIEWS, ModelInput
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
 from support import random_model, simulated
@@ -117,6 +117,15 @@ def test_centring_brings_the_person_to_the_middle_and_the_drawing_back():
     drawing[::2, ::2] = row[:256].reshape(16, 16)
     assert drawing[16, 16] == 1
     assert np.array_equal(drawing.ravel()[pixels[history.PLACE].astype(int)], image.ravel())
+
+
+def test_smoothing_steadies_a_small_change_and_lets_a_large_one_through():
+    output, before = np.zeros(961 + GATES, np.float32), np.full(961, 0.5, np.float32)
+    flicker, gone = before + np.float32(0.02), 0 * before
+    for denoised in (flicker, gone):
+        gates.smooth(output, denoised, before)
+    assert 0.505 < flicker.min() <= flicker.max() < 0.515
+    assert gone.max() < 1e-9
 
 
 def test_independent_images_do_not_leak_into_each_other(frames):
