@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clearecho.lab.executor import Executor, Job, workspace
 from clearecho.stream.control import Controls
+from clearecho.stream.denoising.forward import BATCH_ROWS
 from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.denoising.swapping import SwappingDenoiser
 from clearecho.stream.errors import UserError, log
@@ -21,8 +22,6 @@ from clearecho.stream.messages import ANGLES_DEG, NO_CONTROLS, Denoised, Snapsho
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import Recording, open_recording
 from clearecho.stream.tracking.tracker import Tracker
-
-BATCH_IMAGES = 1024
 
 
 def run_chain(
@@ -171,8 +170,7 @@ def denoise_images(
     """Write the denoised `images` as a .npy. Unless they are `in_order`, each stands alone."""
     denoiser = model.sequence() if in_order else model
     write_npy_header(file, images.shape, np.dtype(np.float32))
-    batches = (
-        np.array_split(images, len(images) // BATCH_IMAGES + 1) if images.ndim > 2 else [images]
-    )
+    cuts = range(BATCH_ROWS, len(images) if images.ndim > 2 else 0, BATCH_ROWS)
+    batches = np.split(images, list(cuts))
     for batch in progress(batches, "Denoising"):
         file.write(denoiser.denoise(batch).data)

@@ -15,9 +15,11 @@ from clearecho.stream.recording.settings import RecordingSettings
 from clearecho.stream.signatures.settings import SignatureSettings
 
 if TYPE_CHECKING:
-    _SceneName = _ArrayName = str
+    _SceneName = str
+    _ArrayName = str
 else:
-    _SceneName, _ArrayName = Literal[*SCENES], Literal[*ARRAYS]
+    _SceneName = Literal[*SCENES]
+    _ArrayName = Literal[*ARRAYS]
 _SignatureTopic = Literal["doppler", "range"]
 _Rate = Annotated[float, Meta(ge=0.01, le=100_000)]
 _Frames = Annotated[int, Meta(ge=1, le=10**15)] | None

@@ -80,7 +80,7 @@ ELSEWHERE = (
 )
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_run(start, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     for words in commands(page):
@@ -99,7 +99,7 @@ def test_the_commands_run(start, tmp_path, monkeypatch, page):
             chain.terminate()
             assert chain.wait() == 0, chain.stderr.read()
         else:
-            clearecho(*words)
+            clearecho(*words, *["--speed", "max"] * (words[0] == "run"))
 
 
 def assert_parses(words):

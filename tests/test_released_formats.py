@@ -40,7 +40,9 @@ def test_model_with_history_v1():
 
 
 def test_model_with_history_v2():
-    assert sums_in_order("model-history-v2.npz")[::5] == pytest.approx([2.687382, 2.740751, 3.563452], abs=1e-4)
+    assert sums_in_order("model-history-v2.npz")[::5] == pytest.approx(
+        [2.687382, 2.740751, 3.563452], abs=1e-4
+    )
 
 
 def sums_in_order(name):

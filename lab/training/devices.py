@@ -1,6 +1,9 @@
-"""Where convolutions are trained, and in what precision."""
+"""Where networks are trained, and in what precision."""
+
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 
 def best_device() -> torch.device:
@@ -16,3 +19,10 @@ def has_bfloat16(device: torch.device) -> bool:
 def half_precision(device: torch.device) -> torch.autocast:
     """It is faster where the hardware has it, and far slower elsewhere, so there it is off."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+class FullPrecision(TorchFunctionMode):
+    """Within it, `Tensor.bfloat16` only copies. torch's Muon calls that on any processor."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is torch.Tensor.bfloat16 else func(*args, **kwargs or {})

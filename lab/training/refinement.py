@@ -7,6 +7,7 @@ The forward product stays as it is, so a refined model runs as fast as one of th
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +17,7 @@ from torch.nn import functional
 
 from clearecho.lab.data.pairs import Pairs
 from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
+from clearecho.lab.training.devices import FullPrecision, has_bfloat16
 from clearecho.lab.training.examples import Examples, Lots, examples
 from clearecho.stream.denoising.gates import ALL, AVERAGE, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
 from clearecho.stream.denoising.model import GATES, Activation, Layer, ModelInput
@@ -51,8 +53,7 @@ class Network(nn.Module):
         # Windows overlap so much that every second one makes as good a loss.
         self.windows = [torch.tensor(each[:, ::2]) for each in gaussian_windows(made_for.shape)]
         self.energy = max(float(np.square(sample.clean).sum() / len(sample.clean)), 1e-6)
-        # Half precision is twice as fast where the processor has it, and far slower elsewhere.
-        self.halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.halved = has_bfloat16(torch.device("cpu"))
         with torch.no_grad():
             last = self.linears[-1]
             last.weight *= 0.1
@@ -129,16 +130,13 @@ def _clip_pixels(values: Tensor) -> Tensor:
 def _optimisers(network: Network) -> list[torch.optim.Optimizer]:
     """Images are smooth, so a few directions swamp each gradient, and Muon evens them out.
 
-    It takes only matrices and always works in half precision, so elsewhere Adam stands in.
+    It takes only matrices, so Adam has the biases.
     """
     weights = [linear.weight for linear in network.linears]
-    biases = torch.optim.Adam([linear.bias for linear in network.linears])
-    if not network.halved:
-        return [torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY), biases]
     muon = torch.optim.Muon(
         weights, weight_decay=WEIGHT_DECAY, ns_steps=3, adjust_lr_fn="match_rms_adamw"
     )
-    return [muon, biases]
+    return [muon, torch.optim.Adam([linear.bias for linear in network.linears])]
 
 
 def refine(
@@ -181,7 +179,8 @@ def refine(
                 torch.autograd.backward(network.loss(batch, sparsity))
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = rate * pace
-                    optimiser.step()
+                    with nullcontext() if network.halved else FullPrecision():
+                        optimiser.step()
         network.eval()
         with torch.no_grad():
             losses.append(float(network.loss(held_out, 0.0).nan_to_num(math.inf)))

@@ -20,7 +20,7 @@ from clearecho.stream.messages import Floats
 
 PRESENT, BRIGHTNESS, ALL, LIT, AVERAGE = range(GATES)
 LIT_GAIN = 4.0
-MOST_CARRIED, ALIKE = 0.45, 0.04  # the share that `smooth` carries over falls by 1/e at this NMSE
+MOST_CARRIED, ALIKE = 0.45, 0.04  # the share carried over falls to 1/e at a change of this NMSE
 
 
 @kernel()
@@ -48,6 +48,6 @@ def smooth(output: Floats, denoised: Floats, before: Floats) -> None:
         change += (denoised[pixel] - before[pixel]) ** 2
         energy += denoised[pixel] ** 2
     noisy = 1 - output[len(denoised) + ALL]
-    carried = np.float32(MOST_CARRIED * noisy * math.exp(-min(change / energy / ALIKE, 100)))
+    carried = np.float32(MOST_CARRIED * noisy * math.exp(-float(change / energy) / ALIKE))
     for pixel in range(len(denoised)):
         denoised[pixel] += carried * (before[pixel] - denoised[pixel])

@@ -60,9 +60,7 @@ _GIVEN, _MATRIX = array_of(np.float32, 2, readonly=True), array_of(np.float32, 2
 _STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, array_of(np.float32, 3), _MATRIX)
 
 
-@kernel(
-    (_GIVEN, _GIVEN, float64, float64, int64, *[boolean] * 3, *_STATE, *NETWORK_TYPES, _MATRIX)
-)
+@kernel((_GIVEN, _GIVEN, float64, float64, int64, *[boolean] * 3, *_STATE, *NETWORK_TYPES, _MATRIX))
 def _step(
     image: Floats,
     range_m: Floats,
