@@ -16,6 +16,7 @@ UNLESS_NAMED = {
     "soak",
     "real_sites",
     "denoisers",
+    "learning",
 }
 
 # Peers get the BLAS kernels made for this processor, whatever the environment asks for.

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ def in_torch(net: torch.nn.Module, image: np.ndarray) -> dict[str, Callable[[], 
                     forms["oneDNN"] = torch.jit.optimize_for_inference(torch.jit.trace(cast, given))
             for form, module in forms.items():
                 name = f"DnCNN-17, {dtype}, {layout}, {form}".replace("torch.", "")
-                contenders[name] = lambda module=module, given=given: module(given)
+                contenders[name] = partial(module, given)
     return contenders
 
 
@@ -45,7 +46,7 @@ def run() -> None:
             graph=exported(network("unet", made_for, CHANNELS["unet"]), shape),
         )
         peers = in_torch(network("dncnn", made_for, STANDARD_DNCNN), image)
-        contenders = peers | {"clearecho": lambda ours=ours, image=image: ours.step(image)}
+        contenders = peers | {"clearecho": partial(ours.sequence().step, image)}
         for forward in [*contenders.values()] * 3:  # torch optimises over its first calls
             forward()
         at_rate = paced(contenders, rate_hz=30, rounds=2, calls=15)

@@ -17,7 +17,7 @@ from clearecho.stream.signatures.transforms import decibels
 TEST_SHARE = 0.4  # of each activity's examples: the last
 MIN_EXAMPLES = 5  # a rarer activity is left out
 SIMULATED_EXAMPLES, SIMULATED_SNR_DB = 300, 10.0
-SHOWN_DB = (-10.0, 40.0)  # about the floor
+SHOWN_DB = (-10.0, 40.0)  # of a noisy picture, about the floor
 
 
 class Activities(NamedTuple):
@@ -71,11 +71,12 @@ def usable_events(site: Site) -> list[tuple[str, int]]:
 
 
 def as_pictures(levels_db: Floats, idle: Idle, model: AnyModel | None) -> Floats:
-    """For the classifier: denoised if there is a model, and all on one scale."""
+    """For the classifier. A model draws what it doubts faintly, so its output is not clipped."""
     site = idle.site
     if site.view.axes is None:
         images = site.shown(power_of(levels_db), power_of(levels_db))
         return model.denoise(images) if model else images
+    levels_db = levels_db - np.float32(idle.floor_db)
     if model:
-        levels_db = np.array([denoised_db(model, each, site.view.axes.kind) for each in levels_db])
-    return (levels_db - np.float32(idle.floor_db)).clip(*SHOWN_DB)
+        return np.array([denoised_db(model, each, site.view.axes.kind) for each in levels_db])
+    return levels_db.clip(*SHOWN_DB)

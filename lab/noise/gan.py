@@ -31,7 +31,10 @@ DRAWN_AT_ONCE = 128
 
 
 class Generator(nn.Module):
-    """Random codes enter at three scales, for long streaks and for single pixels alike."""
+    """A smooth level, plus a fine grain and streaks down the columns, each with a smooth gain.
+
+    It doubles by interpolation. Learned doubling leaves a pattern that the critic can't see.
+    """
 
     def __init__(self, shape: tuple[int, int], along_time: bool) -> None:
         super().__init__()
@@ -40,10 +43,13 @@ class Generator(nn.Module):
         self.place = nn.Parameter(torch.zeros(1, 2 * CHANNELS, rows, 1 if along_time else columns))
         self.whole = nn.Conv2d(CODES, 2 * CHANNELS, 1)
         self.coarse = nn.Conv2d(CODES, 2 * CHANNELS, 3)
-        self.middle = nn.Conv2d(2 * CHANNELS, 4 * (CHANNELS - CODES), 3, padding=1)
+        self.middle = nn.Conv2d(2 * CHANNELS, CHANNELS - CODES, 3, padding=1)
         self.fine = nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1)
-        self.head = nn.Conv2d(CHANNELS, 8, 3, padding=1)
+        self.head = nn.Conv2d(CHANNELS, 3, 3, padding=1)
         self.grain = nn.Conv2d(1, 1, 7, bias=False)
+        self.streaks = nn.Sequential(
+            nn.Conv2d(2, CHANNELS, (1, 5)), nn.LeakyReLU(0.2), nn.Conv2d(CHANNELS, 1, (1, 3))
+        )
 
     def forward(self, count: int, rng: torch.Generator) -> Tensor:
         def codes(*shape: int) -> Tensor:
@@ -52,10 +58,14 @@ class Generator(nn.Module):
 
         (rows, columns), (height, width) = self.coarse_shape, self.shape
         x = self.coarse(codes(CODES, rows + 2, columns + 2)) + self.whole(codes(CODES, 1, 1))
-        x = functional.pixel_shuffle(self.middle(_bent(x + self.place)), 2)
+        x = _doubled(self.middle(_bent(x + self.place)))
         x = _bent(self.fine(torch.cat((_bent(x), codes(CODES, *x.shape[2:])), dim=1)))
-        level, gain = functional.pixel_shuffle(self.head(x), 2)[..., :height, :width].chunk(2, 1)
-        patches: Tensor = level + (1 + gain) * self.grain(codes(1, height + 6, width + 6))
+        level, gain, flash = _doubled(self.head(x))[..., :height, :width].chunk(3, dim=1)
+        grain, streaks = (
+            self.grain(codes(1, height + 6, width + 6)),
+            self.streaks(codes(2, 1, width + 6)),
+        )
+        patches: Tensor = level + (1 + gain) * grain + (1 + flash) * streaks
         return patches
 
 
@@ -76,6 +86,11 @@ class Critic(nn.Module):
         totals = [x.sum(dim=(2, 3)) / math.sqrt(x.shape[2] * x.shape[3]) for x in scales]
         verdicts: Tensor = self.verdict(torch.cat(totals, dim=1))
         return verdicts
+
+
+def _doubled(values: Tensor) -> Tensor:
+    doubled: Tensor = functional.interpolate(values, scale_factor=2.0, mode="bilinear")
+    return doubled
 
 
 def _bent(values: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.errors import UserError, log
 
 HELD_SHARE = 0.15  # of the idle time, the last, for the final table
-PAIR_PIXELS = 50_000_000  # in all the training images, by default
+PAIRS, PAIR_PIXELS = 50_000, 50_000_000  # by default, unless they would have more pixels in all
 PAIRS_A_CLIP, MAX_CLIPS = 25, 4000
 TEST_SHARE = 0.02
 
@@ -39,7 +39,7 @@ def learn(
 ) -> Learned:
     site, rng = idle.site, np.random.default_rng(training.seed)
     pixels = math.prod(site.view.shape)
-    count = settings.pairs or PAIR_PIXELS // pixels
+    count = settings.pairs or min(PAIRS, PAIR_PIXELS // pixels)
     if count > (most := MAX_BYTES // (8 * pixels)):
         raise UserError(f"That many pairs would not fit in memory. Give --pairs {most} or fewer.")
     snr_db = _snr_db(idle, settings.snr_db)
@@ -52,9 +52,10 @@ def learn(
             *(NOISE_LABELS[settings.noise], found.histogram_db, found.correlation_error),
         )
 
-    def lessons(mixed: Idle, count: int, real: bool = False) -> Pairs:
+    def lessons(mixed: Idle, count: int, testing: bool = False) -> Pairs:
         people = simulated_people(site, min(max(count // PAIRS_A_CLIP, 12), MAX_CLIPS), rng)
-        return Mixer(mixed, people, mixed.patches if real else noise).lessons(count, snr_db, rng)
+        mixer = Mixer(mixed, people, mixed.patches if testing else noise)
+        return mixer.lessons(count, snr_db, rng, settings.snr_only and not testing)
 
     held = max(round(TEST_SHARE * count), 50)
     pairs, validation = lessons(known, count), lessons(known, held)
@@ -63,7 +64,7 @@ def learn(
     model = train(pairs, validation, training, story, checkpoints).model
     if isinstance(model, ConvolutionalModel):
         model = with_fields(model, info=replace(model.info, picture=site.view.picture))
-    return Learned(model, pairs, validation, lessons(unseen, held, real=True))
+    return Learned(model, pairs, validation, lessons(unseen, held, testing=True))
 
 
 def _snr_db(idle: Idle, given_db: float | None) -> float | None:

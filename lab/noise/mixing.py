@@ -43,8 +43,15 @@ class Mixer(NamedTuple):
             clean[rows], noisy[rows] = site.shown(signal, total), site.shown(total, total)
         return Pairs(clean=clean, noisy=noisy, aperture=view.aperture, signature=view.axes), labels
 
-    def lessons(self, count: int, usual_snr_db: float | None, rng: np.random.Generator) -> Pairs:
-        """All that a live model will meet: mostly the usual SNR, if known, but also any other."""
+    def lessons(
+        self, count: int, usual_snr_db: float | None, rng: np.random.Generator, only: bool = False
+    ) -> Pairs:
+        """All that a live model will meet: mostly the usual SNR, if known, but also any other.
+
+        With `only`, as in the paper, every picture shows someone at just that SNR.
+        """
+        if only:
+            return self.pairs(np.full(count, usual_snr_db, np.float32), rng)[0]
         view = self.idle.site.view
         snr_db = rng.uniform(*WIDE_SNR_DB[view.kind], count).astype(np.float32)
         if usual_snr_db is not None:

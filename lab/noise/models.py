@@ -19,18 +19,39 @@ NOISE_LABELS: dict[NoiseName, str] = {
     "shaped": "shaped AWGN",
 }
 UNIFORM_SHARE = 0.5
+SEAM_ROWS = 3
 
 
 def noise_model(
     name: NoiseName, idle: Idle, gan_steps: int, seed: int, checkpoints: Path | None = None
 ) -> NoiseModel:
     if name == "real":
-        return idle.patches
+        return _spliced(idle) if idle.site.view.axes else idle.patches
     if name == "gan":
         from clearecho.lab.noise.gan import trained_gan
 
         return trained_gan(idle, gan_steps, seed, checkpoints)
     return _independent(idle, UNIFORM_SHARE if name == "mix" else 0.0, shaped=name == "shaped")
+
+
+def _spliced(idle: Idle) -> NoiseModel:
+    """The upper rows of one real patch over the lower rows of another, each forwards or back.
+
+    Where windows overlap, minutes hold few independent patches, and a network learns them by heart.
+    """
+
+    def draw(count: int, rng: np.random.Generator) -> Floats:
+        lower, upper = idle.patches(count, rng), idle.patches(count, rng)
+        for patches in (lower, upper):
+            back = rng.random(count) < 0.5
+            patches[back] = patches[back, :, ::-1]
+        rows = lower.shape[1]
+        above = np.arange(rows)[:, None] - rng.uniform(0, rows, (count, 1, 1))
+        return np.asarray(
+            lower + (0.5 + above / SEAM_ROWS).clip(0, 1) * (upper - lower), np.float32
+        )
+
+    return draw
 
 
 def _independent(idle: Idle, uniform_share: float, *, shaped: bool) -> NoiseModel:

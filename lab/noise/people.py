@@ -30,6 +30,7 @@ POSTURES = ("upright", "lying", "two people")  # what a single frontal image can
 CLIP_FRAMES, MOTION_S = 64, 5.0
 MOTION_COUNT = 20 * len(MOTIONS)  # each is filmed several times, in other ways
 POINTS_A_PART = 2
+LIMB_SHARE = 0.3  # of the clips show only the quickest parts, as of a hand before the sensor
 IMAGES_A_CLIP = 12  # take about as long to make
 
 
@@ -76,6 +77,9 @@ class _Motion(NamedTuple):
     def amplitudes(self, rng: np.random.Generator) -> Tones:
         """(looks, points): several antennas or ranges, each of which sees other phases."""
         sizes = self.sizes * np.exp(rng.uniform(0, 1) * rng.normal(size=len(self.sizes)))
+        if rng.random() < LIMB_SHARE:
+            speeds = np.abs(self.range_m(np.linspace(0, MOTION_S, 50), 1)).mean(axis=0)
+            sizes *= (speeds / speeds.max()) ** 4
         looks = complex_normal(rng, rng.choice([1, 1, 2, 6]), len(sizes))
         return np.asarray(sizes * looks / np.abs(looks), np.complex64)
 

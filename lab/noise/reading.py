@@ -1,5 +1,6 @@
 """Sites from files: recordings, and the arrays that `clearecho signature` writes."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from clearecho.stream.files import read_npz
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import (
     IMAGE_SIDE,
-    Header,
     Raw,
+    SignatureAxes,
     SignatureKind,
     Snapshot,
 )
@@ -69,36 +70,34 @@ def _of_images(path: Path, first: Raw, imaging: ImagingSettings) -> Site:
 
 def _of_signatures(path: Path, first: Raw, kind: SignatureKind, picture: SignatureSettings) -> Site:
     signature, columns = SIGNATURES[kind](picture), []
-    times_s, stretches, periods_s = list[float](), list[int](), list[float]()
+    times_s, stretches, all_axes = list[float](), list[int](), list[SignatureAxes]()
     # After each gap, a transform takes this many frames to fill its window or its background.
     sweeps = len(first.array.pairs) // len(set(first.array.pairs))
-    settling = picture.window // sweeps if kind == "doppler" else STATIC_FRAMES
-    began: Header | None = None
-    since = 0
+    settling = math.ceil(picture.window / sweeps) if kind == "doppler" else STATIC_FRAMES
+    expected, stretch, since = None, 0, 0
     for frame in captures(path):
         if isinstance(frame, Snapshot):
             continue
         if not isinstance(frame, Raw) or frame.array != first.array:
             raise UserError(f"{path} must hold one array's traces throughout.")
         header, axes = frame.header, signature.process(frame).axes
-        since += 1
-        if not began or (header.run_id, header.sequence) != (began.run_id, began.sequence + since):
-            began, since = header, 0
-        if since >= max(settling, 1):
+        if expected and (header.run_id, header.sequence) != expected:
+            stretch, since = stretch + 1, 0
+        expected, since = (header.run_id, header.sequence + 1), since + 1
+        if since > settling:
             columns.append(decibels(signature.power[:, -1]))
             times_s.append(header.time_s)
-            stretches.append(stretches[-1] + (since == max(settling, 1)) if stretches else 0)
-            periods_s.append(axes.column_s)
-            if len(periods_s) == 1 or abs(axes.column_s - periods_s[-2]) < 0.01 * axes.column_s:
-                steady_axes = axes
+            stretches.append(stretch)
+            all_axes.append(axes)
     if not columns:
         raise UserError(f"There is too little idle time in {path}. Record for some minutes.")
+    usual = sorted(all_axes, key=lambda axes: axes.column_s)[len(all_axes) // 2]
     shape = picture.rows, picture.columns
     return Site(
-        view=View(shape=shape, axes=steady_axes, array=first.array, picture=picture),
+        view=View(shape=shape, axes=usual, array=first.array, picture=picture),
         levels_db=np.array(columns),
         time_s=np.array(times_s),
-        stretch=np.array(stretches),
+        stretch=np.cumsum(np.diff(stretches, prepend=stretches[0]) > 0),
     )
 
 

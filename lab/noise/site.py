@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearecho.stream.arrays import RadarArray
+from clearecho.stream.denoising.model import ModelInput
 from clearecho.stream.errors import UserError
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import Aperture, Floats, SignatureAxes
+from clearecho.stream.signatures.denoiser import misfit
 from clearecho.stream.signatures.settings import SignatureSettings
 from clearecho.stream.signatures.transforms import as_image
 
@@ -60,11 +62,16 @@ class Site:
     @classmethod
     def joined(cls, parts: Sequence["Site"]) -> "Site":
         first = parts[0]
-        forms = {(part.view.kind, part.view.shape, part.view.aperture) for part in parts}
-        if len(forms) > 1:
-            raise UserError(
-                "These files give pictures of different kinds. Use those of one sensor."
-            )
+        made_for = ModelInput(
+            shape=first.view.shape, aperture=first.view.aperture, signature=first.view.axes
+        )
+        for view in (part.view for part in parts[1:]):
+            reason = made_for.misfit(view.shape, view.aperture)
+            if reason or (view.axes and (reason := misfit(made_for, view.shape, view.axes))):
+                raise UserError(
+                    f"A model of the first file would not fit the others: {reason}. "
+                    "Give files from one sensor, at one rate."
+                )
         offsets = np.cumsum([0, *(len(part.time_s) for part in parts)]).tolist()
         placed = list(zip(parts, offsets, strict=False))
         return replace(

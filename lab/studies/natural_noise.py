@@ -104,10 +104,8 @@ def trial(file: IO[bytes], idle: Idle, plan: Plan, seed: int) -> None:
     activities = Activities.of(idle, rng)
 
     def lessons(noise: NoiseName, snr_db: float | None = None, only: bool = False) -> Pairs:
-        mixer, same = Mixer(known, people, noises[noise]), np.random.default_rng([seed, 1])
-        if only:
-            return mixer.pairs(np.full(count, snr_db, np.float32), same)[0]
-        return mixer.lessons(count, snr_db, same)
+        same = np.random.default_rng([seed, 1])
+        return Mixer(known, people, noises[noise]).lessons(count, snr_db, same, only)
 
     def trained(method: AnyMethod, pairs: Pairs) -> AnyModel:
         epochs = DENSE_EPOCHS if method == REFINED else 1

@@ -117,7 +117,7 @@ def _noise_models(report: Report, trials: Sequence[Trial], pictures: dict[str, F
         "Noise models (Figure 6)",
         "AWGN and the mixture, which is half Gaussian and half uniform, have the mean and "
         "variance of the site's levels. Shaped AWGN has those of each place. Real patches come "
-        "from the earlier idle time, so their error is the least that a model can expect. "
+        "from the earlier idle time, and a signature's are spliced in twos. "
         f"Correlations are taken about the mean patch, and errors are rms over {LAGS} lags.",
     )
     patches = {text: pictures[f"noise/{name}"] for name, text in _NOISES.items()}

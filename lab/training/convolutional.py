@@ -30,6 +30,7 @@ LEAK = 0.02  # below black, or a pixel that strayed there could not return
 CHECKPOINT_STEPS = 500
 # Unless told otherwise, forward passes cost about this much in all: a few minutes on one core.
 FLOP_BUDGET, MAX_EPOCHS = 3e12, 60
+LEAST_FLOPS = 8e6  # a smaller network takes no less time
 MAX_CHANNELS = 512
 OPSET = 17
 
@@ -64,7 +65,7 @@ def fit(
         )
     torch.manual_seed(settings.seed)
     net, device = network(method, made_for, channels), best_device()
-    affordable = int(FLOP_BUDGET / (len(training) * _flops(net, made_for.shape)))
+    affordable = int(FLOP_BUDGET / (len(training) * max(_flops(net, made_for.shape), LEAST_FLOPS)))
     epochs = settings.epochs or min(max(affordable, 1), MAX_EPOCHS)
     net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(

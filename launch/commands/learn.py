@@ -19,6 +19,7 @@ from clearecho.stream.signatures.settings import SignatureSettings
 if TYPE_CHECKING:
     from clearecho.lab.noise.idle import Idle
 
+MAX_FALSE_SHARE = 0.05  # of the empty pictures
 CONTROL_PIXELS = 8_000_000  # of the training images, for the controls to learn from
 _LIVE, _LEARNING = SignatureSettings(), LearningSettings()
 _TIME = r"\s*(?:(\d+):)?(\d+(?:\.\d*)?|\.\d+)\s*s?\s*"
@@ -57,7 +58,9 @@ class SiteRequest(NamedTuple):
         from clearecho.lab.noise.site import Site
 
         for_images = set(imaging.__struct_fields__)
-        if all(map(is_pairs_file, sources)):
+        if len(set(map(is_pairs_file, sources))) > 1:
+            raise UserError("Give either recordings or .npz files, not some of each.")
+        if is_pairs_file(sources[0]):
             options.refuse(_FOR_RECORDINGS | for_images, "is for a recording. Drop it.")
         elif self.kind in (None, "image"):
             options.refuse({*_FOR_RECORDINGS, "columns"}, "needs --kind doppler or --kind range.")
@@ -116,6 +119,11 @@ _learning = options.grouped(
         type=options.DECIBELS,
         help="People's usual SNR in dB.  [default: as recorded, or else a wide range]",
     ),
+    click.option(
+        "--snr-only",
+        is_flag=True,
+        help="Train at that SNR alone. It keeps fainter motion, but draws some in an idle room.",
+    ),
     click.option("--pairs", type=click.IntRange(50), metavar="N", help="How many to train on."),
     click.option("--gan-steps", type=click.IntRange(1, 10**7), default=_LEARNING.gan_steps),
 )
@@ -159,6 +167,8 @@ def learn(
         check_output(path, force=force, inputs=(*sources, imaging.background))
     if save_pairs and save_pairs.resolve() == output.resolve():
         raise UserError("The model and the pairs need a name each. Change --save-pairs.")
+    if settings.snr_db is None:
+        options.refuse({"snr_only"}, "needs --snr.")
     if settings.noise != "gan":
         options.refuse({"gan_steps"}, "needs --noise gan.")
     for package in ("torch", "onnx", "onnxruntime"):
@@ -195,3 +205,5 @@ def learn(
         f"It shows something in {lit[empty].sum()} of the {empty.sum()} with nobody in them, and "
         f"nothing in {(~lit & (test.clean.max(axis=(1, 2)) > 2 * DARK)).sum()} with someone bright."
     )
+    if lit[empty].sum() > MAX_FALSE_SHARE * empty.sum() and not settings.snr_only:
+        log.warning("It often takes this noise for a person. Learn again from more idle time.")

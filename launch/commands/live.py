@@ -127,6 +127,8 @@ def _usual_nodes(
     denoiser = nodes.Denoiser(model=None if signatures else model)
     chosen = [nodes.Imager(imaging=imaging), denoiser, source, nodes.Summary()]
     if signatures and not (track or window):  # nobody would look at the images
+        unused = set(imaging.__struct_fields__) - {"calibration"}
+        options.refuse(unused, f"is for frontal images, and {model} is for signatures. Drop it.")
         chosen = [source]
     chosen += [nodes.Tracker()] * (track or window) + [nodes.Viewer()] * window
     return {node.type: node for node in chosen} | signatures

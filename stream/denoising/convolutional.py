@@ -5,10 +5,11 @@ short list of plain operators, and only its graph reaches the runtime.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -54,22 +55,31 @@ class ConvolutionalModel(AnyModel):
     graph: onnx.ModelProto
 
     @cached_property
-    def _session(self) -> Any:
+    def _bound(self) -> tuple[Floats, Floats, Callable[[], object]]:
+        """The input, the output and the call, bound once: between frames the caches go cold."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a frame is too small to share out
         options.log_severity_level = 4
         options.add_session_config_entry("session.load_model_format", "ONNX")
-        return onnxruntime.InferenceSession(
+        session = onnxruntime.InferenceSession(
             self.graph.SerializeToString(), options, ["CPUExecutionProvider"]
         )
+        binding, (given, made) = session.io_binding(), np.zeros((2, *self.info.input.shape), "f4")
+        for bind, (end,), buffer in (
+            (binding.bind_input, session.get_inputs(), given),
+            (binding.bind_output, session.get_outputs(), made),
+        ):
+            bind(end.name, "cpu", 0, np.float32, (1, 1, *buffer.shape), buffer.ctypes.data)
+        return given, made, partial(session.run_with_iobinding, binding)
 
     def step(
         self, image: Floats, range_m: Floats | None = None, scale: float = 0.0, time_s: float = 0.0
     ) -> Floats:
-        """One image, which is C-contiguous float32 of the model's shape."""
-        (out,) = self._session.run(None, {self.graph.graph.input[0].name: image[None, None]})
-        denoised: Floats = np.fmin(np.fmax(out[0, 0], 0), 1)  # unlike `clip`, these drop a NaN
-        return denoised
+        """One image of the model's shape. Not thread safe."""
+        given, made, run = self._bound
+        given[:] = image
+        run()
+        return np.fmin(np.fmax(made, 0), 1)  # unlike `clip`, these drop a NaN
 
     def denoise(self, images: ArrayLike) -> Floats:
         given = self.checked(images)

@@ -20,6 +20,11 @@ class Denoiser:
         sources = shipped_models() if model is None else [model]
         self._candidates = [load_model(source) for source in sources]
         for candidate in self._candidates:
+            if axes := candidate.info.input.signature:
+                raise UserError(
+                    f"The model {candidate.name} does not fit: it is for {axes.kind} signatures. "
+                    f"Give it to `clearecho signature {axes.kind}`, or to a denoiser of that topic."
+                )
             if reason := candidate.info.input.misfit(_SHAPE, None):
                 raise UserError(candidate.misfit_message(reason))
             candidate.denoise([[0] * IMAGE_SIDE] * IMAGE_SIDE)  # so that no frame waits for set-up

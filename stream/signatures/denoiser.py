@@ -39,11 +39,11 @@ class SignatureDenoiser:
 
 
 def check_fit(model: AnyModel, shape: tuple[int, ...], axes: SignatureAxes) -> None:
-    if reason := _misfit(model.info.input, shape, axes):
+    if reason := misfit(model.info.input, shape, axes):
         raise UserError(model.misfit_message(reason))
 
 
-def _misfit(made_for: ModelInput, shape: tuple[int, ...], axes: SignatureAxes) -> str | None:
+def misfit(made_for: ModelInput, shape: tuple[int, ...], axes: SignatureAxes) -> str | None:
     """An array does not give its carrier, which is then 0 and fits any."""
     if (reason := made_for.misfit(shape, None)) or made_for.signature is None:
         return reason

@@ -91,6 +91,19 @@ def test_no_patch_spans_a_gap_or_both_sides_of_a_split():
     assert later.frames == pytest.approx(200, abs=12)
 
 
+def test_files_of_different_kinds_are_not_joined():
+    with pytest.raises(UserError, match="for doppler signatures, not range"):
+        Site.joined([streaky_site(), streaky_site(kind="range")])
+
+
+def test_a_signature_settles_anew_after_a_lost_frame(tmp_path):
+    frames = [frame for frame in simulated(150) if frame.header.sequence != 70]
+    site = read(record(tmp_path / "gap.mcap", frames), "doppler")
+    assert np.rint(30 * site.time_s).tolist() == [*range(50, 70), *range(121, 150)]
+    assert site.stretch.tolist() == [0] * 20 + [1] * 29
+    assert site.view.axes.column_s == pytest.approx(1 / 30)
+
+
 def test_correlations_tell_the_axes_apart_and_ignore_a_steady_line(rng):
     patches = uniform_filter(rng.normal(size=(400, 24, 24)), (1, 4, 2), mode="wrap")
     patches[:, 5] += 100
@@ -109,6 +122,13 @@ def test_independent_noise_has_the_sites_level_and_no_texture(name, kurtosis, rn
 
 def test_the_simulated_interference_has_texture_along_both_axes():
     assert correlations(interfered_room().patches(500))[:, :4].min() > 0.05
+
+
+def test_real_patches_keep_their_texture_but_do_not_repeat(rng):
+    idle = Idle.of(streaky_site(600), ALL)
+    drawn = noise_model("real", idle, 0, 0)(2000, rng)
+    assert len(np.unique(drawn, axis=0)) > 1900
+    assert likeness(drawn, idle.patches(600)).correlation_error < 0.03
 
 
 def test_the_critics_loss_is_wassersteins_with_the_gradient_penalty():
@@ -155,6 +175,8 @@ def test_pairs_have_the_snr_that_was_asked_for(kind, rng):
     ratios = clean.mean(axis=(1, 2)) / np.median(noisy - clean, axis=(1, 2))
     assert 10 * np.log10(np.median(ratios)) == pytest.approx(5, abs=0.3)
     assert not pairs.clean[0].any()
+    shares = [mixer.lessons(400, 5, rng, only).clean.any(axis=(1, 2)).mean() for only in (0, 1)]
+    assert shares == pytest.approx([0.8, 1], abs=0.05)
     assert np.allclose(pairs.noisy.max(axis=(1, 2)), 1)
 
 
