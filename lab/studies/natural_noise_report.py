@@ -32,7 +32,7 @@ from clearecho.stream.messages import Floats
 
 Values = NDArray[np.float64]  # the last axis is the seeds'
 NONE = Denoiser("none")
-_NOISES = {"unseen": "unseen real noise"} | {str(name): text for name, text in NOISE_LABELS.items()}
+_NOISES = {"unseen": "unseen site noise"} | {str(name): text for name, text in NOISE_LABELS.items()}
 
 
 class _Scores:

@@ -49,8 +49,10 @@ def misfit(made_for: ModelInput, shape: tuple[int, ...], axes: SignatureAxes) ->
         return reason
     if made_for.signature.kind != axes.kind:
         return f"it is for {made_for.signature.kind} signatures, not {axes.kind}"
-    for name in ("step", "column_s", "carrier_hz"):
+    for name in ("column_s", "step", "carrier_hz"):
         ours, theirs = getattr(made_for.signature, name), getattr(axes, name)
         if ours and theirs and not math.isclose(ours, theirs, rel_tol=TOLERANCE):
+            if name == "column_s":
+                return f"it is for {1 / ours:.3g} columns a second, not {1 / theirs:.3g}"
             return f"it is for a `{name}` of {ours:.3g}, not {theirs:.3g}"
     return None
