@@ -132,7 +132,7 @@ def trial(file: IO[bytes], condition: Condition, seed: int, epochs: int) -> None
         start_s = time.perf_counter()
         model = train(training, validation, settings, "the frontal study").model
         train_s = time.perf_counter() - start_s
-        model.denoise(test.noisy[0])  # the weights are laid out on first use
+        model.denoise(test.noisy[:2])  # the weights are laid out on first use
         start_s = time.perf_counter()
         outputs[method] = model.denoise(test.noisy)
         times[method] = train_s, 1e3 * (time.perf_counter() - start_s) / len(test)
