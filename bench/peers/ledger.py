@@ -16,7 +16,7 @@ WARM_UP, AT_100_HZ, AT_30_HZ = range(200), range(200, 1000), range(1000, 1120)
 FLOOD_S, MOST_FRAMES = 3.0, 100_000
 # In a flood, the source stays at most this far ahead of the subscriber. That is within every
 # system's queues, so each may use its fastest transport and still lose nothing.
-IN_FLIGHT = 256
+IN_FLIGHT = 128
 COUNT, DONE, SENT_NS, RECEIVED_NS = 0, 1, 2, 2 + MOST_FRAMES
 
 

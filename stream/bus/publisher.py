@@ -18,7 +18,9 @@ from clearecho.stream.codec import encode
 from clearecho.stream.errors import UserError
 from clearecho.stream.messages import End, Frame, Header
 
-WINDOW_MESSAGES = QUEUE_MESSAGES // 2  # how far a lossless publisher may run ahead
+# How far a lossless publisher may run ahead. ZeroMQ learns that its queue has room only half a
+# queue at a time, so it would drop messages from half on.
+WINDOW_MESSAGES = QUEUE_MESSAGES // 4
 POLL_MS = 100
 END_TIMEOUT_S = 10.0
 
