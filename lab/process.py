@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from clearecho.lab.executor import Executor, Job, workspace
-from clearecho.stream.control import Controls
+from clearecho.stream.control import NO_CONTROLS, Controls
 from clearecho.stream.denoising.forward import BATCH_ROWS
 from clearecho.stream.denoising.model import AnyModel
 from clearecho.stream.denoising.swapping import SwappingDenoiser
@@ -18,7 +18,7 @@ from clearecho.stream.errors import UserError, log
 from clearecho.stream.files import check_output, write_npy_header, write_npz_blocks
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
-from clearecho.stream.messages import ANGLES_DEG, NO_CONTROLS, Denoised, Snapshot, Tracks
+from clearecho.stream.messages import ANGLES_DEG, Denoised, Snapshot, Tracks
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import Recording, open_recording
 from clearecho.stream.tracking.tracker import Tracker

@@ -14,7 +14,7 @@ from clearecho.lab.data.studio import Studio
 from clearecho.lab.training.methods import train
 from clearecho.lab.training.settings import TrainingSettings
 from clearecho.stream.arrays import IDEAL_4X4, WALABOT, WALABOT_US
-from clearecho.stream.denoising.model import SHIPPED_FOLDER
+from clearecho.stream.denoising.model import SHIPPED_FOLDER, AnyModel, Layer, Model
 from clearecho.stream.files import new_file
 
 SEED = 0
@@ -35,6 +35,13 @@ def simulated_pairs(name: str, shots: int, seed: int, dtype: DTypeLike) -> Pairs
     return training_pairs([Studio(array, rng) for array in ARRAYS[name]], rng, shots, dtype)
 
 
+def narrowed(model: AnyModel) -> Model:
+    """With weights of eight bits, of which a frame reads half as many bytes."""
+    assert isinstance(model, Model)
+    layers = (Layer.rounded(layer.weights, layer.bias, bits=8) for layer in model.layers)
+    return Model(info=model.info, layers=tuple(layers))
+
+
 def make(name: str, folder: Path) -> str:
     import torch
 
@@ -43,7 +50,7 @@ def make(name: str, folder: Path) -> str:
     validation = simulated_pairs(name, VALIDATION_SHOTS, SEED + 1, np.float32)
     model, losses = train(training, validation, SETTINGS, "simulated point clouds")
     with new_file(folder / f"{name}.npz", force=True) as file:
-        model.save(file)
+        narrowed(model).save(file)
     (folder / f"{name}.npz").chmod(0o644)  # every user of an install must be able to read it
     return f"{name}: {model.info.training}; validation loss {min(losses):.4f}"
 

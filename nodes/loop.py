@@ -24,6 +24,8 @@ from clearecho.stream.messages import Frame
 
 WAKE_S = 0.2  # the longest that a node waits before it looks whether it should stop
 REPORT_NS = 500_000_000
+# A report would hold up the frame that was just sent on, so it waits a while for a lull.
+LULL_S, PATIENCE_NS = 0.002, 100_000_000
 
 
 class Node:
@@ -71,7 +73,7 @@ class Node:
                     self.controls = order.controls
                 case _:
                     self.commands.append(order)
-        if time.monotonic_ns() >= self._report_at_ns:
+        if time.monotonic_ns() >= self._report_at_ns + PATIENCE_NS:
             self.tell()
         return self._interrupted or self._finishing
 
@@ -136,9 +138,9 @@ class Node:
         )
         self.input = self._stack.enter_context(subscriber)
         self.ready()
-        backlog = 2 * QUEUE_MESSAGES
+        backlog, wait_s = 2 * QUEUE_MESSAGES, WAKE_S
         while backlog and not (self._interrupted or subscriber.ended):
-            frame = subscriber.receive(0 if self._finishing else WAKE_S)
+            frame = subscriber.receive(0 if self._finishing else wait_s)
             if self._finishing:
                 backlog = 0 if frame is None else backlog - 1
             if frame is not None or idle:
@@ -147,21 +149,28 @@ class Node:
             if frame is not None and not frame.header.preroll:
                 self.meter.add(frame.header, now_ns)
                 self._placement.observe(now_ns - frame.header.monotonic_ns, now_ns)
+            if frame is None and now_ns >= self._report_at_ns:
+                self.tell()
             if self._orders or now_ns >= self._report_at_ns:
                 self.should_stop()
+            wait_s = LULL_S if now_ns >= self._report_at_ns else WAKE_S
         subscriber.close()
 
     def sleep_until(self, due_s: float) -> bool:
         """Wait for a time on the monotonic clock. False if the node should stop instead."""
         while not self.should_stop():
             left_s = due_s - time.monotonic()
-            if left_s <= WAKE_S:
+            if left_s > 2 * LULL_S and time.monotonic_ns() >= self._report_at_ns:
+                time.sleep(LULL_S)
+                self.tell()
+            elif left_s <= WAKE_S:
                 if left_s > 0:
                     time.sleep(left_s)
                 now_ns = time.monotonic_ns()
                 self._placement.observe(now_ns - round(due_s * 1e9), now_ns)
                 return True
-            time.sleep(WAKE_S)
+            else:
+                time.sleep(WAKE_S)
         return False
 
     def pacer(self, speed: float | None) -> Callable[[float], bool]:

@@ -162,6 +162,11 @@ class Python(Receiver, frozen=True, kw_only=True):
     file: Path
     publishes: Literal["raw", "image", "denoised", "tracks"] | None = None
     options: dict[str, Any] = {}
+    share_core: bool = False  # with the chain, which suits a node that takes well under 1 ms
+
+    @property
+    def in_line(self) -> bool:  # type: ignore[override]
+        return self.share_core
 
 
 class Viewer(NodeSettings, frozen=True, kw_only=True):

@@ -22,11 +22,16 @@ class Controls(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def over(self, recorded: "Controls") -> "Controls":
         """These changes, made on top of those in a recording."""
+        if self == NO_CONTROLS:
+            return recorded
         return Controls(
             relearns=self.relearns + recorded.relearns,
             gate_m=self.gate_m or recorded.gate_m,
             model=self.model or recorded.model,
         )
+
+
+NO_CONTROLS = Controls()
 
 
 def is_stale(silent_s: float, grace_s: float, period_s: float = 0.0) -> bool:

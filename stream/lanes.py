@@ -122,10 +122,10 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, index)`: sixteen float32 or int16 elements, from the tuple `index` on."""
+    """`load(array, index)`: sixteen float32 or integer elements, from the tuple `index` on."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_pointer(context, builder, signature, args), align=2)
+        values = builder.load(_pointer(context, builder, signature, args), align=1)
         return values if array.dtype == types.float32 else builder.sitofp(values, _VECTOR)
 
     return _lanes(array, index), build

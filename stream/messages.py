@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from clearecho.stream.arrays import LIGHT_M_PER_S, RadarArray
 from clearecho.stream.calibration import Calibration
-from clearecho.stream.control import Controls
+from clearecho.stream.control import NO_CONTROLS, Controls
 
 IMAGE_SIDE = 31
 HALF_VIEW_DEG = 45.0
 ANGLES_DEG = np.linspace(-HALF_VIEW_DEG, HALF_VIEW_DEG, IMAGE_SIDE)  # of columns, and of rows
 DARK = 0.28  # an image that peaks lower than this shows only noise
-NO_CONTROLS = Controls()
 
 Source = Literal["live", "simulated", "replay"]
 Origin = Literal["live", "simulated", "imported"]

@@ -99,13 +99,13 @@ def record(path, frames):
 
 
 def random_model(
-    hidden=(40, 17), activation="tanh", shape=(31, 31), seed=0, history=False, **made_for
+    hidden=(40, 17), activation="tanh", shape=(31, 31), seed=0, history=False, bits=16, **made_for
 ):
     rng = np.random.default_rng(seed)
     made_for = ModelInput(shape=shape, history=history, ranges=history, **made_for)
     sizes = [made_for.sizes[0], *hidden, made_for.sizes[1]]
     layers = tuple(
-        Layer.rounded(rng.normal(size=(a, b)) * 2 / np.sqrt(a), rng.normal(size=b) * 0.3)
+        Layer.rounded(rng.normal(size=(a, b)) * 2 / np.sqrt(a), rng.normal(size=b) * 0.3, bits)
         for a, b in pairwise(sizes)
     )
     return Model(

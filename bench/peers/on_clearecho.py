@@ -7,11 +7,13 @@ from bench.timing import CLEARECHO
 from clearecho.stream.arrays import WALABOT
 from clearecho.stream.messages import Raw, Stamper
 
+# They share the chain's core, as the simulator and the terminal's summary do.
+OWN = f"type = 'python', file = '{__file__}', share_core = true"
 LAUNCH = f"""
-nodes.source = {{ type = "python", file = '{__file__}', publishes = "raw" }}
+nodes.source = {{ {OWN}, publishes = "raw" }}
 nodes.imager = {{}}
 nodes.denoiser = {{}}
-nodes.subscriber = {{ type = "python", file = '{__file__}', input = "denoiser" }}
+nodes.subscriber = {{ {OWN}, input = "denoiser" }}
 """
 
 

@@ -16,7 +16,7 @@ from clearecho.launch.supervisor import Supervisor
 from clearecho.nodes import settings as nodes
 from clearecho.nodes.settings import NodeSettings
 from clearecho.nodes.viewer import why_no_window
-from clearecho.stream.control import Controls
+from clearecho.stream.control import NO_CONTROLS, Controls
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.recording.settings import RecordingSettings
@@ -179,7 +179,7 @@ def supervise(
     bus: str | None,
     *,
     as_json: bool,
-    controls: Controls = Controls(),  # noqa: B008  (it is frozen)
+    controls: Controls = NO_CONTROLS,
 ) -> None:
     with Supervisor(Graph(graph), bus, controls) as supervisor:
         succeeded = supervisor.run()

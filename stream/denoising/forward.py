@@ -3,7 +3,7 @@
 x̃ = clip(W₂₂ φ(W₂₁ φ(W₁₂ φ(W₁₁ x̂))), 0, 1)        for any depth, each W with a bias
 
 Memory traffic sets the speed, so the weights of inputs that are zero are never read. In a
-sparse network that is most of them.
+sparse network that is most of them. If all fit in eight bits, they are kept in eight.
 """
 
 from collections.abc import Sequence, Sized
@@ -46,6 +46,8 @@ class ForwardProduct:
     def __init__(self, layers: Sequence[Layer], activation: Activation) -> None:
         shapes = np.array([layer.levels.shape for layer in layers], np.int64)
         strips = np.concatenate([_blocks(layer.levels) for layer in layers])
+        if np.array_equal(strips.astype(np.int8), strips):
+            strips = strips.astype(np.int8).view(np.int16)  # which `propagate` tells by the width
         levels = aligned_zeros(*strips.shape, dtype=np.int16)
         levels[:] = strips
         finish = np.concatenate([_blocks(np.stack((layer.steps, layer.bias))) for layer in layers])
@@ -142,6 +144,19 @@ def propagate(
     active: NDArray[np.uint32],
 ) -> int:
     """Pass the input in `codes[0]` through the layers. Returns the row with the output."""
+    if levels.shape[1] < BLOCK:
+        return _propagate(layers, levels.view(np.int8), finish, codes, active)
+    return _propagate(layers, levels, finish, codes, active)
+
+
+@kernel()
+def _propagate(
+    layers: NDArray[np.int64],
+    levels: NDArray[Any],
+    finish: Floats,
+    codes: Floats,
+    active: NDArray[np.uint32],
+) -> int:
     row = block = 0
     for layer in range(len(layers)):
         inputs, outputs, function = layers[layer, 0], layers[layer, 1], layers[layer, 2]

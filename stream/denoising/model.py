@@ -92,17 +92,19 @@ class ModelInfo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Layer:
-    """`x @ weights + bias`. Memory traffic limits a frame's speed, so weights have 16 bits."""
+    """`x @ weights + bias`. Memory traffic limits a frame's speed, so weights are integers."""
 
     levels: NDArray[np.int16]  # (inputs, outputs)
     steps: Floats  # (outputs,): what one level is worth
     bias: Floats  # (outputs,)
 
     @classmethod
-    def rounded(cls, weights: ArrayLike, bias: ArrayLike) -> "Layer":
+    def rounded(cls, weights: ArrayLike, bias: ArrayLike, bits: int = 16) -> "Layer":
         """The layer nearest to float `weights` of shape (inputs, outputs)."""
         exact = np.asarray(weights, np.float64)
-        steps = np.maximum(np.abs(exact).max(axis=0) / 32767, 1e-20).astype(np.float32)
+        steps = np.maximum(np.abs(exact).max(axis=0) / (2 ** (bits - 1) - 1), 1e-20).astype(
+            np.float32
+        )
         levels = np.rint(exact / steps).astype(np.int16)
         return cls(levels=levels, steps=steps, bias=np.asarray(bias, np.float32))
 

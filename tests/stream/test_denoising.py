@@ -34,9 +34,10 @@ def image_from(array):
     st.lists(st.integers(1, 200), max_size=4),
     st.sampled_from(list(ACTIVATIONS)),
     st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    st.sampled_from([8, 16]),
 )
-def test_the_forward_product_equals_equation_23(hidden, activation, shape):
-    model = random_model(hidden, activation, shape)
+def test_the_forward_product_equals_equation_23(hidden, activation, shape, bits):
+    model = random_model(hidden, activation, shape, bits=bits)
     images = np.random.default_rng(1).random((3, *shape))
     codes = images.reshape(3, -1)
     for layer in model.layers[:-1]:
