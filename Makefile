@@ -27,7 +27,6 @@ soak: .venv/.with-bench
 
 models: .venv/.with-lab
 	$(BIN)/python -m clearecho.lab.recipe
-	$(BIN)/python -m clearecho.lab.walls.recipe
 
 demo: .venv/.with-viewer
 	$(BIN)/clearecho run --source sim --headless --speed max --frames 150 --record .venv/demo.mcap --force
