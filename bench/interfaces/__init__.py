@@ -22,7 +22,7 @@ from bench.timing import CLEARECHO, RUN_SIM, cpu_s, hot, verdict
 from clearecho.stream import subscribe
 from clearecho.stream.arrays import WALABOT
 
-ROUNDS, SCALES, IDLE_S = 3, (1, 10), 10.0
+ROUNDS, SCALES, IDLE_S = 2, (1, 10), 10.0
 # The command, made to end with its status, which has its peak memory.
 TELLING = """import atexit, sys
 atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))

@@ -164,11 +164,11 @@ def importing(scale: int) -> Job:
 
 def importing_text(scale: int) -> Job:
     Path("in").mkdir()
-    traces = to_traces(imaging.TONES, WALABOT.band, 4096)
-    np.savetxt("one.csv", traces[:12].T, "%.9e", ",")
+    traces = to_traces(imaging.TONES, WALABOT.band, 8192)
+    np.savetxt("one.csv", traces[:25].T, "%.9e", ",")
     for index in range(10 * scale):
         Path(f"in/{index}.csv").hardlink_to("one.csv")
-    names = ",".join(f"{tx}-{rx}" for tx, rx in WALABOT.pairs[:12])
+    names = ",".join(f"{tx}-{rx}" for tx, rx in WALABOT.pairs[:25])
     floor = partial(repeat, partial(np.loadtxt, "one.csv", delimiter=","), 10 * scale)
     return Job(f"import in -o out.mcap --pairs {names} --force", floor, 10 * scale)
 

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from contextlib import suppress
 from itertools import compress, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -134,6 +135,12 @@ class _Table:
         return bool(cells) and all(map(_is_number, cells)) and not line.text.startswith("#")
 
     def numbers(self, lines: list[_Line], skip: int = 0) -> NDArray[np.float64]:
+        if not (skip or self._wordy):  # a tidy table is read ten times as fast in one go
+            with suppress(ValueError):
+                texts = [line.text for line in lines]
+                tidy = np.loadtxt(texts, delimiter=self._delimiter, comments=None, ndmin=2)
+                if np.isfinite(tidy).all():
+                    return tidy
         rows = [self._values(line, skip) for line in lines]
         width = Counter(map(len, rows)).most_common(1)[0][0]
         for line, row in zip(lines, rows, strict=True):

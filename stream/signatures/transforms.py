@@ -14,7 +14,7 @@ from clearecho.stream.errors import UserError
 from clearecho.stream.messages import Floats, SignatureKind, Tones
 
 SPAN_DB: dict[SignatureKind, float] = {"doppler": 50.0, "range": 40.0}  # as in the paper's figures
-BLOCK_VALUES = 1 << 20  # are transformed at once, so that memory does not grow with the input
+BLOCK_VALUES = 1 << 16  # are transformed at once, so that they stay in the cache
 MAX_RESULT_VALUES = 1 << 28
 MAX_MATRIX_VALUES = 1 << 16  # up to here, one matrix product is quicker than three FFTs
 MIN_WINDOW = 16
@@ -143,14 +143,14 @@ def range_profiles(
     """Of complex (sweeps, tones), `step_hz` apart and rising, over their unambiguous range."""
     if not 2 <= sweeps.shape[1] <= MAX_TONES:
         raise UserError(f"A sweep needs 2 to {MAX_TONES} tones. Put them on the second axis.")
-    band = Band(start_hz=step_hz, step_hz=step_hz, count=sweeps.shape[1])  # only steps matter
-    half_m = band.unambiguous_range_m / band.count / 4
-    rows = RangeRows(band, (-half_m, band.unambiguous_range_m - half_m), 2 * band.count)
+    rows, taper = 2 * sweeps.shape[1], _taper(sweeps.shape[1])
     static = 0 if keep_static else sweeps.mean(axis=0, dtype=np.complex128)
-    power_db = _result(len(rows.range_m), len(sweeps))
-    for block in _blocks(len(sweeps), 4 * band.count):
-        power_db[:, block] = decibels(rows.power(_finite(sweeps[block] - static))).T
-    return RangeProfiles(np.arange(len(sweeps), dtype=np.float64) / rate_hz, rows.range_m, power_db)
+    power_db = _result(rows, len(sweeps))
+    for block in _blocks(len(sweeps), rows):
+        echoes = scipy.fft.ifft(_finite(sweeps[block] - static) * taper, rows, norm="forward")
+        power_db[:, block] = decibels(_power(echoes)).T
+    range_m = np.arange(rows, dtype=np.float64) * LIGHT_M_PER_S / (2 * step_hz * rows)
+    return RangeProfiles(np.arange(len(sweeps), dtype=np.float64) / rate_hz, range_m, power_db)
 
 
 def trace_profiles(

@@ -64,23 +64,24 @@ class Candidate:
         across = ACROSS_M**2 + ACROSS_RAD**2 * (self.x**2 + self.z**2)
         return self.pp + ALONG_M**2, self.pp + across
 
-    def distance(self, echo: Echo) -> float:
+    def distances(self, echoes: list[Echo]) -> list[float]:
         """In squared standard deviations."""
-        dx, dz, range_m = echo.x - self.x, echo.z - self.z, math.hypot(self.x, self.z) + 1e-9
-        along2 = ((dx * self.x + dz * self.z) / range_m) ** 2
-        along, across = self.variances()
-        return along2 / along + (dx * dx + dz * dz - along2) / across
+        x, z, (along, across), found = self.x, self.z, self.variances(), []
+        range_m = math.hypot(x, z) + 1e-9
+        for echo in echoes:
+            dx, dz = echo.x - x, echo.z - z
+            along2 = ((dx * x + dz * z) / range_m) ** 2
+            found.append(along2 / along + (dx * dx + dz * dz - along2) / across)
+        return found
 
     def update(self, echoes: list[Echo], now_s: float, clutter_per_m2: float) -> None:
-        weight = sum(echo.weight for echo in echoes)
-        mean = Echo(
-            sum(echo.x * echo.weight for echo in echoes) / weight,
-            sum(echo.y * echo.weight for echo in echoes) / weight,
-            sum(echo.z * echo.weight for echo in echoes) / weight,
-            weight,
-        )
+        x = y = z = weight = 0.0
+        for echo in echoes:
+            x, y, z = x + echo.x * echo.weight, y + echo.y * echo.weight, z + echo.z * echo.weight
+            weight += echo.weight
+        mean = Echo(x / weight, y / weight, z / weight, weight)
         variance = math.sqrt(math.prod(self.variances()))
-        density = math.exp(-self.distance(mean) / 2) / (math.tau * variance)
+        density = math.exp(-self.distances([mean])[0] / 2) / (math.tau * variance)
         self.score = min(self.score + math.log(DETECTED * density / clutter_per_m2), MAX_SCORE)
         to_position, to_velocity = self.pp / variance, self.pv / variance
         dx, dz = mean.x - self.x, mean.z - self.z

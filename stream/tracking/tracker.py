@@ -75,8 +75,8 @@ class Tracker:
         """Give each echo to the nearest candidate that it may belong to. Returns the others."""
         shares: list[list[Echo]] = [[] for _ in candidates]
         strays = []
-        for echo in echoes:
-            distances = [candidate.distance(echo) for candidate in candidates]
+        table = (candidate.distances(echoes) for candidate in candidates)
+        for echo, *distances in zip(echoes, *table, strict=True):
             nearest = min(distances, default=math.inf)
             if nearest < GATE:
                 echo.weight *= math.exp(-nearest / 4)
