@@ -122,7 +122,7 @@ _learning = options.grouped(
     click.option(
         "--snr-only",
         is_flag=True,
-        help="Train at that SNR alone. It keeps fainter motion, but draws some in an idle room.",
+        help="Train at that SNR alone, with no empty pictures, as the paper does.",
     ),
     click.option("--pairs", type=click.IntRange(50), metavar="N", help="How many to train on."),
     click.option("--gan-steps", type=click.IntRange(1, 10**7), default=_LEARNING.gan_steps),
