@@ -47,6 +47,7 @@ def train(
         history=settings.history,
         centred=settings.history,
         smoothed=settings.history,
+        wakes=settings.history,
         ranges=settings.history and training.range_m is not None,
     )
     if settings.method in CONVOLUTIONAL:

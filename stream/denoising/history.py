@@ -45,6 +45,7 @@ TYPICAL_SCALE = 1e-3  # of a person's image, in trace units
 NOTE_GAIN = 4.0  # a note is one input among many cells, and would be slow to learn from
 # Where each group of notes starts. Before them are `compare`'s, two for each past frame.
 AGE, FRAME, SENSOR, PEOPLE, TREND, SURPRISE, USUAL_SURPRISE, SHIFT = 14, 17, 20, 24, 27, 36, 39, 42
+LIT_TREND = 3  # the running mean of `is_lit`, among the trends
 
 
 State = tuple[Floats, NDArray[np.float64], Floats, Floats]
@@ -61,6 +62,13 @@ def new_state(shape: tuple[int, int]) -> State:
 def is_lit(peak: np.float32) -> np.float32:
     """From 0 for an image of nothing but noise, to 1."""
     return ramp(peak, 0.2, 0.35)
+
+
+@kernel(fast=True)
+def lights_up(image: Floats, bins: Floats) -> bool:
+    """Whether a bright frame follows dark ones. Ghosts come with their person, so the dark past,
+    which had none, would only mislead."""
+    return bool(bins[TRENDS, LIT_TREND] < 0.3 and image.max() > 0.5)
 
 
 @kernel(inline=True)

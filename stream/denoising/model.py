@@ -54,6 +54,7 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ranges: bool = False  # and with them each pixel's range, the scale and the time
     centred: bool = False  # and it sees them with the strongest person in the middle
     smoothed: bool = False  # and each output leans on the one before, as far as they are alike
+    wakes: bool = False  # and its history starts afresh when a dark room lights up
 
     @property
     def sizes(self) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from clearecho.stream.denoising.forward import NETWORK_TYPES, propagate
 from clearecho.stream.denoising.gates import apply_gates, smooth
-from clearecho.stream.denoising.history import PICTURES, new_state, observe
+from clearecho.stream.denoising.history import PICTURES, lights_up, new_state, observe
 from clearecho.stream.denoising.model import Model
 from clearecho.stream.lanes import array_of, kernel
 from clearecho.stream.messages import Floats
@@ -25,6 +25,7 @@ class FrameSequence:
             self._input.history,
             self._input.centred,
             self._input.smoothed,
+            self._input.wakes,
             *new_state(self._input.shape),
             pixels,
             *model.forward.network,
@@ -42,8 +43,7 @@ class FrameSequence:
         if range_m is None or not self._input.ranges:
             range_m, scale = self._no_ranges, 0.0
         out = np.empty_like(self._no_ranges)
-        _step(image, range_m, scale, time_s, self._count, *self._work, out)
-        self._count += 1
+        self._count = _step(image, range_m, scale, time_s, self._count, *self._work, out)
         return out
 
     def denoise(self, images: ArrayLike) -> Floats:
@@ -60,7 +60,7 @@ _GIVEN, _MATRIX = array_of(np.float32, 2, readonly=True), array_of(np.float32, 2
 _STATE = (_MATRIX, array_of(np.float64, 1), _MATRIX, array_of(np.float32, 3), _MATRIX)
 
 
-@kernel((_GIVEN, _GIVEN, float64, float64, int64, *[boolean] * 3, *_STATE, *NETWORK_TYPES, _MATRIX))
+@kernel((_GIVEN, _GIVEN, float64, float64, int64, *[boolean] * 4, *_STATE, *NETWORK_TYPES, _MATRIX))
 def _step(
     image: Floats,
     range_m: Floats,
@@ -70,6 +70,7 @@ def _step(
     history: bool,
     centred: bool,
     smoothed: bool,
+    wakes: bool,
     memory: Floats,
     clock: NDArray[np.float64],
     bins: Floats,
@@ -81,10 +82,13 @@ def _step(
     codes: Floats,
     active: NDArray[np.uint32],
     out: Floats,
-) -> None:
+) -> int:
+    """Returns how many frames the history then holds."""
     if image.shape != out.shape or range_m.shape != out.shape:
         raise ValueError("the image does not have the model's size")
     flat, denoised = image.reshape(-1), out.reshape(-1)
+    if wakes and count > 2 and lights_up(image, bins):
+        count = 0
     if history:
         state = memory, clock, bins, means
         observe(image, range_m, scale, time_s, count, centred, *state, codes[0], pixels)
@@ -101,3 +105,4 @@ def _step(
     else:
         for pixel in range(len(flat)):
             denoised[pixel] = drawing[pixel]
+    return count + 1

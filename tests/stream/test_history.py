@@ -128,6 +128,13 @@ def test_smoothing_steadies_a_small_change_and_lets_a_large_one_through():
     assert gone.max() < 1e-9
 
 
+def test_history_starts_afresh_when_a_dark_room_lights_up(frames):
+    sequence, image = load_model().sequence(), frames[-1].image
+    for dark in 0.2 * np.random.default_rng(0).random((10, 31, 31), np.float32):
+        sequence.step(dark)
+    assert np.array_equal(sequence.step(image), load_model().denoise(image))
+
+
 def test_independent_images_do_not_leak_into_each_other(frames):
     model, images = load_model(), np.array([frame.image for frame in frames])
     assert np.allclose(model.denoise(images), [model.denoise(one) for one in images], atol=1e-4)
