@@ -14,7 +14,8 @@ from clearecho.lab.data.studio import Studio
 from clearecho.lab.training.methods import train
 from clearecho.lab.training.settings import TrainingSettings
 from clearecho.stream.arrays import IDEAL_4X4, WALABOT, WALABOT_US
-from clearecho.stream.denoising.model import SHIPPED_FOLDER, AnyModel, Layer, Model
+from clearecho.stream.denoising.loading import SHIPPED_FOLDER
+from clearecho.stream.denoising.model import AnyModel, Layer, Model
 from clearecho.stream.files import new_file
 
 SEED = 0

@@ -93,7 +93,7 @@ class Desk:
                     )
                 self._steer(root, replace(controls, gate_m=command.gate_m))
             case control.SetModel():
-                from clearecho.stream.denoising.model import load_model
+                from clearecho.stream.denoising.loading import load_model
 
                 load_model(command.model)
                 self._steer(root, replace(controls, model=command.model))

@@ -64,7 +64,7 @@ def _node(name: str, table: Any, folder: Path) -> NodeSettings:
     if kind is Walabot:
         table.setdefault("wait_for_device", True)
     if kind is Denoiser and isinstance(model := table.get("model"), str):
-        from clearecho.stream.denoising.model import load_model
+        from clearecho.stream.denoising.loading import load_model
 
         table["model"] = str(folder / model) if (folder / model).is_file() else model
         try:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from clearecho.stream.bus.subscriber import subscribe
-    from clearecho.stream.denoising.model import load_model
+    from clearecho.stream.denoising.loading import load_model
     from clearecho.stream.recording.reader import open_recording
 
 __all__ = ["load_model", "open_recording", "subscribe"]
 
 _HOMES = {
-    "load_model": "denoising.model",
+    "load_model": "denoising.loading",
     "open_recording": "recording.reader",
     "subscribe": "bus.subscriber",
 }

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 log = logging.getLogger("clearecho")
 
@@ -14,6 +15,13 @@ class UserError(Exception):
 
 def install_hint(package: str, extra: str) -> str:
     return f'{package} is not installed. In the Clearecho folder, run `pip install ".[{extra}]"`.'
+
+
+def require_extra(extra: str, *packages: str, otherwise: str = "") -> None:
+    """Refuse before any work is done, and without the wait for an import."""
+    for package in packages:
+        if find_spec(package) is None:
+            raise UserError(f"{install_hint(package, extra)} {otherwise}".rstrip())
 
 
 @contextmanager

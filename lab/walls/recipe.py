@@ -18,7 +18,7 @@ from clearecho.lab.walls.echoes import Echoes
 from clearecho.lab.walls.pictures import Radar
 from clearecho.lab.walls.plan import read_plan
 from clearecho.lab.walls.solver import Problem
-from clearecho.stream.denoising.model import SIGNATURE_FOLDER
+from clearecho.stream.denoising.loading import SIGNATURE_FOLDER
 from clearecho.stream.errors import reporting
 from clearecho.stream.messages import SignatureKind
 from clearecho.stream.signatures.settings import PAPER_RATE_HZ

@@ -19,7 +19,7 @@ from clearecho.stream.errors import log
 def denoise(images: Path, output: Path, model: str, sequence: bool, force: bool) -> None:
     """Denoise images in 0..1, of shape (n, height, width) or (height, width)."""
     from clearecho.lab.process import denoise_images
-    from clearecho.stream.denoising.model import load_model
+    from clearecho.stream.denoising.loading import load_model
     from clearecho.stream.files import check_output, new_file, read_npy
 
     check_output(output, force=force, inputs=(images, Path(model)))

@@ -57,7 +57,7 @@ def evaluate(
     """
     from rich.console import Console
 
-    from clearecho.stream.denoising.model import load_model
+    from clearecho.stream.denoising.loading import load_model
     from clearecho.stream.files import check_output, new_file
 
     if output:

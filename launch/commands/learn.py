@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
@@ -12,7 +11,7 @@ import click
 from clearecho.lab.noise.settings import LearningSettings, NoiseName, Span
 from clearecho.lab.training.settings import AnyMethod, TrainingSettings
 from clearecho.launch.commands import options
-from clearecho.stream.errors import UserError, install_hint, log
+from clearecho.stream.errors import UserError, log, require_extra
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.signatures.settings import SignatureSettings
 
@@ -124,7 +123,9 @@ _learning = options.grouped(
         is_flag=True,
         help="Train at that SNR alone, with no empty pictures, as the paper does.",
     ),
-    click.option("--pairs", type=click.IntRange(50), metavar="N", help="How many to train on."),
+    click.option(
+        "--examples", "pairs", type=click.IntRange(50), metavar="N", help="How many to train on."
+    ),
     click.option("--gan-steps", type=click.IntRange(1, 10**7), default=_LEARNING.gan_steps),
 )
 
@@ -171,9 +172,7 @@ def learn(
         options.refuse({"snr_only"}, "needs --snr.")
     if settings.noise != "gan":
         options.refuse({"gan_steps"}, "needs --noise gan.")
-    for package in ("torch", "onnx", "onnxruntime"):
-        if find_spec(package) is None:
-            raise UserError(install_hint(package, "lab"))
+    require_extra("lab", "torch", "onnx", "onnxruntime")
     idle, names = site.idle(sources, imaging), ", ".join(path.name for path in sources)
 
     from rich.console import Console

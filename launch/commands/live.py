@@ -136,7 +136,7 @@ def _usual_nodes(
 
 def _signature_nodes(model: str) -> dict[str, NodeSettings]:
     """Those that make and denoise a model's pictures, if it says how they are made."""
-    from clearecho.stream.denoising.model import is_onnx, load_model
+    from clearecho.stream.denoising.loading import is_onnx, load_model
 
     if not (Path(model).is_file() and is_onnx(Path(model))):
         return {}

@@ -130,7 +130,7 @@ def _make(
     import numpy as np
 
     from clearecho.lab.signatures import denoised, of_recording, write_picture
-    from clearecho.stream.denoising.model import load_model
+    from clearecho.stream.denoising.loading import load_model
     from clearecho.stream.files import check_output, new_file
 
     source, output, rate_hz, static, gate_m, model_name, force = request

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import click
 
 from clearecho.launch.commands import learn, options
-from clearecho.stream.errors import UserError, log, needs_extra
+from clearecho.stream.errors import UserError, log, needs_extra, require_extra
 from clearecho.stream.imaging.settings import ImagingSettings
 
 
@@ -99,8 +99,7 @@ def _run(request: _Request, conduct: Callable[[Path], tuple[Any, list[dict[str, 
     output, _, force = request
     if output.exists() and not output.is_dir():
         raise UserError(f"{output} is not a folder. Name a folder for the report.")
-    with needs_extra("lab"):
-        import torch  # noqa: F401 (so that its absence shows before any work is done)
+    require_extra("lab", "torch")
     output.mkdir(parents=True, exist_ok=True)
     paths = output / "report.html", output / "results.json"
     for path in paths:

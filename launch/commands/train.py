@@ -1,6 +1,5 @@
 """`train`: a model for your own images or room."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -15,7 +14,7 @@ from clearecho.lab.training.settings import (
 )
 from clearecho.launch.commands import options
 from clearecho.stream.arrays import ARRAYS
-from clearecho.stream.errors import UserError, install_hint, log, needs_extra
+from clearecho.stream.errors import UserError, log, require_extra
 from clearecho.stream.imaging.settings import ImagingSettings
 
 if TYPE_CHECKING:
@@ -105,14 +104,11 @@ def train(
 
     inputs = (source, cluttered, test, reading["imaging"].background)
     check_output(output, force=force, inputs=inputs)
-    if settings.method == REFINED and find_spec("torch") is None:
-        raise UserError(
-            f"{install_hint('torch', 'lab')} Or use --method stacked-sdae, the paper's own "
-            "trainer, which needs no extra."
-        )
+    if settings.method == REFINED:
+        plain = "Or use --method stacked-sdae, the paper's own trainer, which needs no extra."
+        require_extra("lab", "torch", otherwise=plain)
     if settings.method in CONVOLUTIONAL:
-        with needs_extra("lab"):
-            import clearecho.lab.training.convolutional  # noqa: F401 (before any work is done)
+        require_extra("lab", "torch", "onnx", "onnxruntime")
 
     from rich.console import Console
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QInputDialog, QLabel, Q
 from clearecho.nodes.viewer.actions import add_action, add_menu, ask_for_file
 from clearecho.nodes.viewer.watch import Watch
 from clearecho.stream.control import Record, Relearn, SetGate, SetModel
-from clearecho.stream.denoising.model import shipped_models
+from clearecho.stream.denoising.loading import shipped_models
 
 MAX_GATE_M = 99.0
 

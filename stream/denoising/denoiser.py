@@ -1,6 +1,7 @@
 """The denoising algorithm that live runs, replays and `clearecho process` share."""
 
-from clearecho.stream.denoising.model import AnyModel, Frames, load_model, shipped_models
+from clearecho.stream.denoising.loading import load_model, shipped_models
+from clearecho.stream.denoising.model import AnyModel, Frames
 from clearecho.stream.errors import UserError, log
 from clearecho.stream.messages import IMAGE_SIDE, Aperture, Denoised, Header, Image
 

@@ -4,13 +4,8 @@ import math
 
 from msgspec.structs import replace
 
-from clearecho.stream.denoising.model import (
-    SIGNATURE_FOLDER,
-    AnyModel,
-    ModelInput,
-    load_model,
-    shipped_models,
-)
+from clearecho.stream.denoising.loading import SIGNATURE_FOLDER, load_model, shipped_models
+from clearecho.stream.denoising.model import AnyModel, ModelInput
 from clearecho.stream.errors import UserError
 from clearecho.stream.messages import Signature, SignatureAxes
 

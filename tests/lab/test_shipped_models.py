@@ -7,7 +7,7 @@ from clearecho.hw.sim.scenes import SCENES
 from clearecho.lab.evaluation.metrics import score
 from clearecho.stream.arrays import IDEAL_4X4, WALABOT, WALABOT_US
 from clearecho.stream.denoising.denoiser import Denoiser
-from clearecho.stream.denoising.model import shipped_models
+from clearecho.stream.denoising.loading import shipped_models
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
 from support import simulated

@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_an_idle_room_gives_a_model_that_keeps_people_and_invents_none(folder):
     record(folder / "idle.mcap", simulated(560, scene=SCENES["empty"]))
-    briefly = ("--pairs", 800, "--epochs", 4)
+    briefly = ("--examples", 800, "--epochs", 4)
     done = clearecho("learn", "idle.mcap", "-o", "site.onnx", *briefly, "--save-pairs", "pairs.npz")
     assert "UNet" in done.stdout
     assert len(read_pairs(folder / "pairs.npz")) == 800
