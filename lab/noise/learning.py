@@ -42,7 +42,7 @@ def learn(
     count = settings.pairs or min(PAIRS, PAIR_PIXELS // pixels)
     if count > (most := MAX_BYTES // (8 * pixels)):
         raise UserError(
-            f"That many pairs would not fit in memory. Give --examples {most} or fewer."
+            f"So many pairs would not fit in memory. Give --examples {most} or fewer."
         )
     snr_db = _snr_db(idle, settings.snr_db)
     known, unseen = idle.split(HELD_SHARE)
