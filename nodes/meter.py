@@ -40,7 +40,7 @@ class Meter:
     def fill(self, report: Report, now_ns: int) -> None:
         if self.last is None:
             return
-        self._bins.update([round(BINS_PER_E * math.log(max(ns, 1))) for ns in self._new_ns])
+        self._bins.update(round(BINS_PER_E * math.log(max(ns, 1))) for ns in self._new_ns)
         self._recent_ns.extend(self._new_ns)
         self._new_ns.clear()
         self._counts.append((now_ns, self._count))
