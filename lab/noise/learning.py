@@ -41,9 +41,7 @@ def learn(
     pixels = math.prod(site.view.shape)
     count = settings.pairs or min(PAIRS, PAIR_PIXELS // pixels)
     if count > (most := MAX_BYTES // (8 * pixels)):
-        raise UserError(
-            f"So many pairs would not fit in memory. Give --examples {most} or fewer."
-        )
+        raise UserError(f"So many pairs would not fit in memory. Give --examples {most} or fewer.")
     snr_db = _snr_db(idle, settings.snr_db)
     known, unseen = idle.split(HELD_SHARE)
     noise = noise_model(settings.noise, known, settings.gan_steps, training.seed, checkpoints)
