@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 FOLDER = "CLEARECHO_TRIAL"  # the environment variable that says where the trial's files are
-WARM_UP, AT_100_HZ, AT_30_HZ = range(120), range(120, 720), range(720, 810)
+AT_100_HZ, AT_30_HZ = range(120, 720), range(720, 810)  # the frames before are to warm up
 FLOOD_S, MOST_FRAMES = 2.5, 100_000
 # In a flood, the source stays at most this far ahead of the subscriber. That is within every
 # system's queues, so each may use its fastest transport and still lose nothing.

@@ -135,7 +135,7 @@ class _Table:
         return bool(cells) and all(map(_is_number, cells)) and not line.text.startswith("#")
 
     def numbers(self, lines: list[_Line], skip: int = 0) -> NDArray[np.float64]:
-        if not (skip or self._wordy):  # a tidy table is read ten times as fast in one go
+        if not (skip or self._wordy):  # a tidy table is read far faster in one go
             with suppress(ValueError):
                 texts = [line.text for line in lines]
                 tidy = np.loadtxt(texts, delimiter=self._delimiter, comments=None, ndmin=2)

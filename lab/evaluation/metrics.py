@@ -29,6 +29,11 @@ def gaussian_windows(shape: tuple[int, int]) -> tuple[Floats, Floats]:
     return matrices[0], matrices[1]
 
 
+def loss_windows(shape: tuple[int, int]) -> list[Floats]:
+    """Windows overlap so much that every second one makes as good a loss."""
+    return [each[:, ::2] for each in gaussian_windows(shape)]
+
+
 def ssim_map(a: Any, b: Any, down: Any, across: Any) -> Any:
     """Local SSIM of (n, height, width) images. It takes torch tensors too, and so is the loss."""
     mean_a, mean_b, squares, product = (down.T @ x @ across for x in (a, b, a * a + b * b, a * b))

@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from clearecho.lab.data.pairs import Pairs
-from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
+from clearecho.lab.evaluation.metrics import loss_windows, ssim_map
 from clearecho.lab.training.checkpoints import Checkpoint
 from clearecho.lab.training.devices import best_device, half_precision
 from clearecho.lab.training.networks import CHANNELS, network
@@ -37,9 +37,7 @@ OPSET = 17
 
 class _Loss:
     def __init__(self, pairs: Pairs, device: torch.device) -> None:
-        # Windows overlap so much that every second one makes as good a loss.
-        windows = gaussian_windows(pairs.shape)
-        self._windows = [torch.tensor(each[:, ::2], device=device) for each in windows]
+        self._windows = [torch.tensor(each, device=device) for each in loss_windows(pairs.shape)]
         self._power = max(float(np.square(pairs.clean[:4096]).mean()), 1e-6)
 
     def __call__(self, raw: Tensor, clean: Tensor) -> Tensor:

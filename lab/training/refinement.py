@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clearecho.lab.data.pairs import Pairs
-from clearecho.lab.evaluation.metrics import gaussian_windows, ssim_map
+from clearecho.lab.evaluation.metrics import loss_windows, ssim_map
 from clearecho.lab.training.devices import FullPrecision, has_bfloat16
 from clearecho.lab.training.examples import Examples, Lots, examples
 from clearecho.stream.denoising.gates import ALL, AVERAGE, BRIGHTNESS, LIT, LIT_GAIN, PRESENT
@@ -50,8 +50,7 @@ class Network(nn.Module):
         self.activation, self.history = _ACTIVATIONS[activation](), made_for.history
         self.miss_cost = 0.0 if made_for.signature else MISS_COST
         self.centre = torch.from_numpy(sample.inputs.mean(axis=0))
-        # Windows overlap so much that every second one makes as good a loss.
-        self.windows = [torch.tensor(each[:, ::2]) for each in gaussian_windows(made_for.shape)]
+        self.windows = [torch.tensor(each) for each in loss_windows(made_for.shape)]
         self.energy = max(float(np.square(sample.clean).sum() / len(sample.clean)), 1e-6)
         self.halved = has_bfloat16(torch.device("cpu"))
         with torch.no_grad():

@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from clearecho.stream.denoising.model import AnyModel, ModelInput
+from clearecho.stream.denoising.model import AnyModel, ModelInput, stored_version
 from clearecho.stream.errors import UserError, needs_extra
 from clearecho.stream.messages import Floats
 from clearecho.stream.signatures.settings import SignatureSettings
@@ -34,10 +34,6 @@ OPERATORS = {
     *("Add", "Sub", "Mul", "Relu", "Sigmoid", "Clip", "Identity", "Constant", "Concat", "Slice"),
     *("Conv", "BatchNormalization", "GlobalAveragePool", "Resize", "DepthToSpace"),
 }
-
-
-class _Version(Struct):
-    format_version: int
 
 
 class ConvolutionalInfo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -106,7 +102,7 @@ def read_convolutional(path: Path) -> ConvolutionalModel:
         text = {entry.key: entry.value for entry in stored.metadata_props}.get(METADATA_KEY)
         if text is None:
             raise ValueError("it does not say what it was trained for")
-        version = msgspec.json.decode(text, type=_Version).format_version
+        version = stored_version(text)
         if version != FORMAT_VERSION:
             raise UserError(
                 f"{path} has ONNX model format {version}, and this release reads format "

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from clearecho.stream.codec import is_sane
@@ -18,6 +17,7 @@ from clearecho.stream.denoising.model import (
     Model,
     ModelInfo,
     cell_count,
+    stored_version,
 )
 from clearecho.stream.errors import UserError
 from clearecho.stream.files import read_npz
@@ -25,10 +25,6 @@ from clearecho.stream.files import read_npz
 MAX_MODEL_BYTES = 1 << 30
 SHIPPED_FOLDER = Path(__file__).parent / "models"
 SIGNATURE_FOLDER = Path(__file__).parents[1] / "signatures" / "models"  # used only by name
-
-
-class _Version(Struct):
-    format_version: int
 
 
 def shipped_models(folder: Path = SHIPPED_FOLDER) -> dict[str, Path]:
@@ -59,7 +55,7 @@ def load_model(source: str | os.PathLike[str] = "walabot") -> AnyModel:
     arrays = read_npz(path, limit_bytes=MAX_MODEL_BYTES)
     try:
         text = arrays.pop("info").tobytes()
-        version = msgspec.json.decode(text, type=_Version).format_version
+        version = stored_version(text)
         if not 1 <= version <= FORMAT_VERSION:
             raise UserError(
                 f"{path} has model format {version}, and this release reads up to "

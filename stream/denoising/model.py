@@ -71,6 +71,15 @@ class ModelInput(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return f"it is for images from {ours}, not from {aperture}"
 
 
+class _Version(Struct):
+    format_version: int
+
+
+def stored_version(description: str | bytes) -> int:
+    """Read before the rest, whose fields a later format may have changed."""
+    return msgspec.json.decode(description, type=_Version).format_version
+
+
 class ModelInfo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format_version: int = FORMAT_VERSION
     input: ModelInput
