@@ -16,6 +16,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    # Tests run side by side. A thread that spins while its partner waits for a core would make
+    # training many times slower.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, only the absence of ../shared excuses a test."""

@@ -16,7 +16,6 @@ from support import blob_pairs, clearecho, figures, halving_model, record, refus
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     return tmp_path
 
 

@@ -90,7 +90,8 @@ def test_it_waits_for_the_device_and_outlasts_every_fault(sdk, start):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_the_device_is_released_on_any_signal(sdk, start, number):
-    node = start("node", "walabot", "--sdk", sdk.root, start_new_session=True)
+    heeding = ("env", "--default-signal")  # even if the tests run under nohup
+    node = start("node", "walabot", "--sdk", sdk.root, prefix=heeding, start_new_session=True)
     next(subscribe("raw"))
     # A terminal or a service manager signals the whole group.
     (os.kill if number == signal.SIGKILL else os.killpg)(node.pid, number)
