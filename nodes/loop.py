@@ -15,7 +15,7 @@ from clearecho.nodes.meter import Meter
 from clearecho.nodes.placement import Placement
 from clearecho.nodes.protocol import Finish, Order, Proceed, Report, Steer, Wiring
 from clearecho.nodes.settings import NodeSettings
-from clearecho.stream.bus import QUEUE_MESSAGES
+from clearecho.stream.bus.mailbox import MAILBOX_MESSAGES
 from clearecho.stream.bus.publisher import Publisher
 from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.control import PlaybackCommand
@@ -138,7 +138,7 @@ class Node:
         )
         self.input = self._stack.enter_context(subscriber)
         self.ready()
-        backlog, wait_s = 2 * QUEUE_MESSAGES, WAKE_S
+        backlog, wait_s = MAILBOX_MESSAGES, WAKE_S
         while backlog and not (self._interrupted or subscriber.ended):
             frame = subscriber.receive(0 if self._finishing else wait_s)
             if self._finishing:

@@ -81,7 +81,7 @@ def encode(message: Frame | End) -> bytes:
     return _encoder.encode((VERSION, message))
 
 
-def decode(data: bytes) -> Message:
+def decode(data: bytes | memoryview) -> Message:
     """The message in `data`, with its types, shapes and values checked. Arrays are read-only."""
     if len(data) > MAX_MESSAGE_BYTES:
         raise MalformedError(f"the message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
@@ -96,7 +96,7 @@ def decode(data: bytes) -> Message:
         raise MalformedError(str(error)) from error
 
 
-def _refuse_other_version(data: bytes) -> None:
+def _refuse_other_version(data: bytes | memoryview) -> None:
     try:
         version, _ = _envelope_decoder.decode(data)
     except (msgspec.DecodeError, RecursionError):

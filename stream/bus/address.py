@@ -12,7 +12,7 @@ from clearecho.stream.errors import UserError
 from clearecho.stream.folders import runtime_folder
 
 DEFAULT_BUS = "default"
-MAX_SOCKET_PATH = 100
+MAX_SOCKET_PATH = 101
 
 
 def runtime_file(bus: str, name: str) -> Path:
@@ -21,11 +21,15 @@ def runtime_file(bus: str, name: str) -> Path:
     return runtime_folder() / f"{bus}.{name}"
 
 
-def endpoint(bus: str, topic: str) -> str:
-    path = runtime_file(bus, topic)
+def socket_path(bus: str, name: str) -> str:
+    path = runtime_file(bus, name)
     if len(os.fsencode(path)) > MAX_SOCKET_PATH:
         raise UserError(f"{path} is too long for a socket. Set XDG_RUNTIME_DIR to a shorter path.")
-    return f"ipc://{path}"
+    return str(path)
+
+
+def endpoint(bus: str, topic: str) -> str:
+    return f"ipc://{socket_path(bus, topic)}"
 
 
 def is_served(bus: str, topic: str) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from clearecho.stream.bus.address import DEFAULT_BUS
 from clearecho.stream.bus.local import LocalLink
+from clearecho.stream.bus.mailbox import Inbox
 from clearecho.stream.bus.remote import RemoteLink
 from clearecho.stream.bus.requests import no_answer
 from clearecho.stream.codec import MalformedError, decode
@@ -48,7 +49,9 @@ class Subscriber(Generic[FrameT]):
         self._gaps = GapCounter()
         latest = policy == "latest"
         self._remote = RemoteLink(connect, topic, latest=latest) if connect else None
-        self._link = self._remote or LocalLink(bus, topic, latest=latest, reader=reader)
+        self._link = self._remote or (
+            Inbox(bus, topic, reader) if reader else LocalLink(bus, topic, latest=latest)
+        )
 
     @property
     def missed(self) -> int:
