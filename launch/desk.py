@@ -1,5 +1,7 @@
 """The supervisor's control socket: it answers for the status, and carries out commands."""
 
+import signal
+import socket
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,13 +41,18 @@ class Desk:
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.linger, self._socket.maxmsgsize = 0, MAX_COMMAND_BYTES
         self._socket.bind(address)
+        self._signals, self._knock = socket.socketpair()
+        self._knock.setblocking(False)
+        signal.set_wakeup_fd(self._knock.fileno())
 
     def wait(self, pipes: list[int], timeout_s: float) -> list[int]:
-        """Wait for one of the pipes to be readable, and meanwhile answer a request."""
+        """Wait for a signal or for one of the pipes, and meanwhile answer a request."""
         poller = zmq.Poller()
-        for source in (self._socket, *pipes):
+        for source in (self._socket, self._signals.fileno(), *pipes):
             poller.register(source, zmq.POLLIN)
         readable = dict(poller.poll(round(timeout_s * 1000)))
+        if self._signals.fileno() in readable:
+            self._signals.recv(64)
         if self._socket in readable:
             peer, data, *_ = self._socket.recv_multipart()
             self._socket.send_multipart((peer, msgspec.msgpack.encode(self._answer(data))))
@@ -165,4 +172,7 @@ class Desk:
         return self
 
     def __exit__(self, *_: object) -> None:
+        signal.set_wakeup_fd(-1)
+        self._signals.close()
+        self._knock.close()
         self._context.destroy()

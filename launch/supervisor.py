@@ -18,7 +18,7 @@ from clearecho.stream.bus.address import DEFAULT_BUS, try_lock
 from clearecho.stream.control import Controls
 from clearecho.stream.errors import UserError, log
 
-CHECK_S = 0.1
+CHECK_S = 0.1  # while anything starts or stops
 WINDOW_S = 20.0  # the sources wait this long for a window, so that it shows even a short replay
 WATCHDOG_S = 1.0
 
@@ -67,7 +67,7 @@ class Supervisor:
             pipes = {
                 child.pipe: child for child in self.children.values() if child.pipe is not None
             }
-            for pipe in desk.wait(list(pipes), CHECK_S):
+            for pipe in desk.wait(list(pipes), WATCHDOG_S if self._is_calm() else CHECK_S):
                 if not pipes[pipe].listen():
                     self._mourn(pipes[pipe])
             self._tend()
@@ -77,6 +77,10 @@ class Supervisor:
 
     def _stop(self, *_: object) -> None:
         self.stopping = True
+
+    def _is_calm(self) -> bool:
+        children = self.children.values()
+        return not self.stopping and all(c.over or c.state == "running" for c in children)
 
     def _is_optional(self, child: Child) -> bool:
         """A window that only watches a run, and is not what the run is for."""

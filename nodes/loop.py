@@ -184,7 +184,8 @@ class Node:
     def tell(self) -> None:
         """Bring the report up to date, and send it."""
         now_ns, report = time.monotonic_ns(), self.report
-        self._report_at_ns = now_ns + REPORT_NS
+        # All nodes report at the same moments, so the supervisor wakes once for them all.
+        self._report_at_ns = (now_ns // REPORT_NS + 1) * REPORT_NS
         self.meter.fill(report, now_ns)
         self._placement.observe_rate(self.meter.latest_rate_hz)
         if output := self.output:
