@@ -1,12 +1,12 @@
 """Tells the scheduler what suits a node's load.
 
-A frame passes through ten threads in turn, and only one of them has work at a time. Spread over
-cores, each hand-over wakes a sleeping core with cold caches. On one core, with no thread
+A frame passes through four processes in turn, and only one of them has work at a time. Spread over
+cores, each hand-over wakes a sleeping core with cold caches. On one core, with no process
 pre-empting the one that woke it, the frame is through much sooner. That holds only while the
 core is otherwise free, so a node whose frames come late gives itself back to the scheduler.
 
-In a flood it needs every core. But again no thread should pre-empt another: then each wakes
-to many frames rather than one, which halves what ZeroMQ costs.
+In a flood it needs every core. But again none should pre-empt another: then each wakes to many
+frames rather than one.
 """
 
 import math

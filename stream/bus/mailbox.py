@@ -8,25 +8,29 @@ A reader makes both, and posts them with its name to the socket `TOPIC+`. Neithe
 nothing reaches a disk or outlives the two processes.
 """
 
+import ctypes
 import math
 import mmap
 import os
+import resource
 import select
 import socket
 import struct
+import sys
 import time
 from collections import defaultdict, deque
 
 from clearecho.stream.bus import QUEUE_MESSAGES
 from clearecho.stream.bus.address import socket_path
 from clearecho.stream.bus.local import RECONNECT_MS, LocalLink
-from clearecho.stream.codec import MAX_MESSAGE_BYTES
+from clearecho.stream.errors import UserError
 
 MAILBOX_MESSAGES = 2 * QUEUE_MESSAGES
 MAILBOX_BYTES = 128 << 20  # of addresses: only the pages that messages fill are memory
 CALM_S = 2.0  # this long after a backlog has gone, its pages are given back
 FIRST = 64  # before this lies the count of the messages that the reader is done with
-WRAP = 1 << 32
+WRAP = 1 << 32  # of that count
+CLOSE_ON_EXEC = 1
 NOTICE = struct.Struct("II")  # where a message starts and stops
 
 
@@ -34,14 +38,25 @@ def letterbox(bus: str, topic: str) -> str:
     return socket_path(bus, f"{topic}+")
 
 
+def _new_memory() -> int:
+    # Many builds of Python, conda's among them, lack `os.memfd_create`.
+    memory: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"clearecho", CLOSE_ON_EXEC)
+    if memory < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)  # which holds for memory of this kind too
+    os.ftruncate(memory, limit if 0 <= limit < MAILBOX_BYTES else MAILBOX_BYTES)
+    return memory
+
+
 class Outbox:
-    """The publisher's end."""
+    """The publisher's end. While the reader keeps up, every message goes to the same place."""
 
     def __init__(self, memory: int, bell: int) -> None:
         """Takes over both descriptors."""
-        self._memory, self.bell = mmap.mmap(memory, MAILBOX_BYTES), bell
+        self._memory, self.bell = mmap.mmap(memory, 0), bell
         os.close(memory)
         os.set_inheritable(bell, False)
+        os.set_blocking(bell, False)
         self._done = memoryview(self._memory)[:4].cast("I")
         self._count, self._top = 0, FIRST
         self._taken: deque[tuple[int, int]] = deque()  # each unread message's place and room
@@ -59,9 +74,8 @@ class Outbox:
             self._free[room].append(start)
         self._calm_at_s = time.monotonic() + CALM_S
         room = 1 << size.bit_length()
-        return unread < most_messages and (
-            bool(self._free[room]) or self._top + room <= MAILBOX_BYTES
-        )
+        fits = bool(self._free[room]) or self._top + room <= len(self._memory)
+        return fits and unread < most_messages
 
     def _start_afresh(self) -> None:
         self._taken.clear()
@@ -74,7 +88,12 @@ class Outbox:
     def put(self, data: bytes) -> None:
         """Queue a message, or drop it if the mailbox is full."""
         size = len(data)
-        if size > MAX_MESSAGE_BYTES or not self.has_room(size):
+        if FIRST + size > len(self._memory):
+            raise UserError(
+                f"A message of {size:,} bytes is over the limit of {len(self._memory) - FIRST:,}. "
+                "Send less, or raise `ulimit -f` if you have set it."
+            )
+        if not self.has_room(size):
             return
         room = 1 << size.bit_length()
         if self._free and self._free[room]:
@@ -84,7 +103,7 @@ class Outbox:
         self._memory[start : start + size] = data
         try:
             os.write(self.bell, NOTICE.pack(start, start + size))
-        except BrokenPipeError:  # the publisher's next poll finds the reader gone
+        except (BrokenPipeError, BlockingIOError):  # the reader has gone, or the pipe is full
             return
         self._taken.append((start, room))
         self._count += 1
@@ -100,16 +119,20 @@ class Inbox:
     so that another program can feed a node."""
 
     def __init__(self, bus: str, topic: str, name: str) -> None:
+        if sys.platform != "linux":
+            raise UserError("Nodes share memory in a way that only Linux has. Run them there.")
         self._bus, self._topic, self._name = bus, topic, name
         self._address = letterbox(bus, topic)
         self._notices: deque[tuple[int, int]] = deque()
         self._poll = select.poll()
         self._bell: int | None = None
+        self._count = 0  # of the messages taken from this publisher
         self._link: LocalLink | None = None
         self._introduce()
 
     def read(self, timeout_s: float | None) -> bytes | memoryview | None:
-        """The next message, which is good until the next call."""
+        """The next message, which is good until the next call. None if time runs out, or the
+        publisher goes."""
         if self._bell is None:
             return self._seek_publisher(timeout_s)
         self._done[0] = self._count
@@ -119,7 +142,7 @@ class Inbox:
             notices = os.read(self._bell, 32 * NOTICE.size)
             if not notices:
                 self._hang_up()
-                return self._seek_publisher(timeout_s)
+                return None
             self._notices.extend(NOTICE.iter_unpack(notices))
         start, stop = self._notices.popleft()
         self._count = (self._count + 1) % WRAP
@@ -141,8 +164,7 @@ class Inbox:
             if post.connect_ex(self._address):
                 return False
             self.close()
-            memory, (self._bell, rope) = os.memfd_create("clearecho"), os.pipe()
-            os.ftruncate(memory, MAILBOX_BYTES)
+            memory, (self._bell, rope) = _new_memory(), os.pipe()
             self._memory = memoryview(mmap.mmap(memory, 0))
             self._done, self._count = self._memory[:4].cast("I"), 0
             self._poll.register(self._bell, select.POLLIN)

@@ -19,7 +19,7 @@ WINDOW_MESSAGES = 128  # how far a lossless publisher may run ahead
 POLL_MS = 100
 CATCH_UP_MS = 2  # a reader that works off a whole window takes longer than this
 END_TIMEOUT_S = 10.0
-SUBSCRIBE = b"\x01"
+SUBSCRIBE, UNSUBSCRIBE = b"\x01", b"\x00"  # how ZeroMQ's notices of them start
 
 
 class Publisher:
@@ -115,9 +115,10 @@ class Publisher:
 
     def _admit(self) -> None:
         name, descriptors, *_ = socket.recv_fds(self._letterbox, 4096, 2)
-        outbox = Outbox(*descriptors)
-        self._outboxes[outbox] = name.decode()
-        self._poll.register(outbox.bell, 0)  # a broken pipe is always reported
+        if len(descriptors) == 2:
+            outbox = Outbox(*descriptors)
+            self._outboxes[outbox] = name.decode()
+            self._poll.register(outbox.bell, 0)  # a broken pipe is always reported
 
     def _dismiss(self, outbox: Outbox) -> None:
         del self._outboxes[outbox]
@@ -126,11 +127,11 @@ class Publisher:
 
     def _note_subscriptions(self) -> None:
         """ZeroMQ's descriptor signals again only once all news has been taken, as here."""
-        while self._socket.get(zmq.EVENTS) & zmq.POLLIN:
+        while self._socket.poll(0):
             notice = self._socket.recv()
             if notice.startswith(SUBSCRIBE):
                 self._subscriptions.add(notice[1:])
-            else:
+            elif notice.startswith(UNSUBSCRIBE):
                 self._subscriptions.discard(notice[1:])
 
     def __enter__(self) -> "Publisher":

@@ -42,7 +42,7 @@ class FrameSequence:
         """Denoise the next frame. Its arrays are C-contiguous float32 of the model's shape."""
         if range_m is None or not self._input.ranges:
             range_m, scale = self._no_ranges, 0.0
-        out = np.empty_like(self._no_ranges)
+        out = np.empty(self._input.shape, np.float32)
         self._count = _step(image, range_m, scale, time_s, self._count, *self._work, out)
         return out
 

@@ -78,6 +78,14 @@ def test_every_is_bounded_counts_its_gaps_and_still_hears_the_end():
     assert len(sequences) + subscriber.missed == MANY
 
 
+def test_a_subscriber_who_comes_after_the_last_has_left_gets_frames():
+    with Publisher("raw") as publisher:
+        for _ in range(3):
+            with Subscriber("raw", "every") as subscriber:
+                join(publisher, subscriber)
+            wait_for(lambda: publisher.send(RAW) or not publisher._subscriptions)
+
+
 def test_latest_skips_to_the_newest():
     with (
         Publisher("raw") as publisher,
