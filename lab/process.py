@@ -18,7 +18,7 @@ from clearecho.stream.errors import UserError, log
 from clearecho.stream.files import check_output, write_npy_header, write_npz_blocks
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
-from clearecho.stream.messages import ANGLES_DEG, Denoised, Snapshot, Tracks
+from clearecho.stream.messages import ANGLES_DEG, Denoised, Tracks
 from clearecho.stream.progress import progress
 from clearecho.stream.recording.reader import Recording, open_recording
 from clearecho.stream.tracking.tracker import Tracker
@@ -34,16 +34,12 @@ def run_chain(
     """What the live nodes would publish for each frame from `start_s` on."""
     imager = Imager(replace(imaging, detect=True))
     denoiser, tracker = SwappingDenoiser(model), Tracker()
-    for frame in recording.play(start_s, imaging):
-        header = frame.header
-        if controls != NO_CONTROLS:
-            frame = replace(frame, header=replace(header, controls=controls.over(header.controls)))
-        if isinstance(frame, Snapshot):
-            imager.offer(frame)
-            continue
-        image = imager.process(frame)
+    frames = recording.play(start_s, imaging)
+    if controls != NO_CONTROLS:
+        frames = (replace(frame, header=frame.header.under(controls)) for frame in frames)
+    for image in imager.images(frames):
         results = denoiser.process(image), tracker.process(image)
-        if not header.preroll:
+        if not image.header.preroll:
             yield results
 
 

@@ -119,9 +119,8 @@ class Node:
         if self._takes:
             output.send(frame)
             return
-        header = frame.header
         now_ns = time.monotonic_ns()
-        header = replace(header, controls=self.controls.over(header.controls), monotonic_ns=now_ns)
+        header = replace(frame.header.under(self.controls), monotonic_ns=now_ns)
         output.send(replace(frame, header=header))
         if not header.preroll:
             self.meter.add(header, now_ns)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from clearecho.stream.arrays import LIGHT_M_PER_S, RadarArray
@@ -49,6 +50,10 @@ class Header(Struct, frozen=True, kw_only=True, omit_defaults=True):
     controls: Controls = NO_CONTROLS
     preroll: bool = False  # sent after a seek only to bring the nodes up to date; not for display
     timed: bool = True  # False if it came from another host whose clock is not known well enough
+
+    def under(self, controls: Controls) -> "Header":
+        """With the operator's changes made on top of those that it has."""
+        return replace(self, controls=controls.over(self.controls))
 
     @property
     def kind(self) -> str:

@@ -88,12 +88,7 @@ def captures(path: Path) -> Iterator[Capture | Snapshot]:
 def images(
     captures: Iterator[Capture | Snapshot], path: Path, imaging: ImagingSettings
 ) -> list[Image]:
-    imager, frames = Imager(imaging), []
-    for capture in captures:
-        if isinstance(capture, Snapshot):
-            imager.offer(capture)
-        elif not (frame := imager.process(capture)).learning and not frame.header.preroll:
-            frames.append(frame)
+    frames = [f for f in Imager(imaging).images(captures) if not (f.learning or f.header.preroll)]
     if not frames:
         raise UserError(f"All of {path} went into learning the background. Record for longer.")
     if {frame.aperture for frame in frames} != {frames[0].aperture} or frames[0].aperture is None:

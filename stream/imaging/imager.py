@@ -1,6 +1,7 @@
 """The imaging algorithm that live runs, replays and `clearecho process` share."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -124,9 +125,14 @@ class Imager:
         self._imager: Any = None
         self._offered: Snapshot | None = None
 
-    def offer(self, snapshot: Snapshot) -> None:
-        """A background to start from, should the next frame be of its run."""
-        self._offered = snapshot
+    def images(self, frames: Iterable[Capture | Snapshot]) -> Iterator[Image]:
+        """One for each capture. A snapshot is a background to start from, should the capture after
+        it be of its run."""
+        for frame in frames:
+            if isinstance(frame, Snapshot):
+                self._offered = frame
+            else:
+                yield self.process(frame)
 
     def snapshot(self, header: Header) -> Snapshot | None:
         """The background after the frame just processed, once there is one."""
