@@ -61,8 +61,8 @@ def run() -> None:
         idle = recorded(folder / "idle.mcap", "empty", IDLE_S)
         for kind in ("image", "doppler", "range"):
             model, start = folder / f"{kind}.onnx", resource.getrusage(resource.RUSAGE_CHILDREN)
-            command = [*CLEARECHO, "learn", idle, "--kind", kind, "--idle", "all", "-o", model]
-            subprocess.run(command, check=True)
+            command = [*CLEARECHO, "learn", idle, "--idle", "all", "-o", model]
+            subprocess.run(command + ["--signature", kind] * (kind != "image"), check=True)
             end = resource.getrusage(resource.RUSAGE_CHILDREN)
             cpu_s = end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime
             print(f"  {kind}: at most {end.ru_maxrss >> 10} MiB of memory")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearecho.lab.data.pairs import is_pairs_file
 from clearecho.lab.data.recordings import captures, images
-from clearecho.lab.noise.site import Kind, Site, View
+from clearecho.lab.noise.site import Site, View
 from clearecho.lab.signatures import axes_of
 from clearecho.stream.errors import UserError
 from clearecho.stream.files import read_npz
@@ -34,25 +34,27 @@ _AXES: dict[SignatureKind, str] = {"doppler": "doppler_hz", "range": "range_m"}
 
 
 def read_site(
-    path: Path, kind: Kind | None, picture: SignatureSettings, imaging: ImagingSettings
+    path: Path, kind: SignatureKind | None, picture: SignatureSettings, imaging: ImagingSettings
 ) -> Site:
     """With no `kind`, a recording gives frontal images, and an array whatever it holds."""
     if is_pairs_file(path):
         site = _of_arrays(path, picture.columns)
         if kind not in (None, site.view.kind):
-            raise UserError(f"{path} holds a {site.view.kind} signature. Drop --kind.")
+            raise UserError(f"{path} holds a {site.view.kind} signature. Drop --signature.")
         return site
     first = open_recording(path).first
     if not isinstance(first, Raw):
         raise UserError(f"{path} holds the vendor's images, whose noise is cut off. Record traces.")
-    if kind is None or kind == "image":
+    if kind is None:
         return _of_images(path, first, imaging)
     return _of_signatures(path, first, kind, picture)
 
 
 def _of_images(path: Path, first: Raw, imaging: ImagingSettings) -> Site:
     if len(set(first.array.pairs)) == 1:
-        raise UserError(f"One antenna pair gives no images of {path}. Add --kind doppler or range.")
+        raise UserError(
+            f"One antenna pair gives no images of {path}. Add --signature range, or doppler."
+        )
     frames = images(captures(path), path, imaging)
     return Site(
         view=View(

@@ -41,7 +41,7 @@ def _spans(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[
 
 
 class SiteRequest(NamedTuple):
-    kind: Literal["image", "doppler", "range"] | None
+    kind: Literal["doppler", "range"] | None
     spans: list[Span] | None
     gate_m: tuple[float, float]
     window: int
@@ -61,12 +61,12 @@ class SiteRequest(NamedTuple):
             raise UserError("Give either recordings or .npz files, not some of each.")
         if is_pairs_file(sources[0]):
             options.refuse(_FOR_RECORDINGS | for_images, "is for a recording. Drop it.")
-        elif self.kind in (None, "image"):
-            options.refuse({*_FOR_RECORDINGS, "columns"}, "needs --kind doppler or --kind range.")
+        elif self.kind is None:
+            options.refuse({*_FOR_RECORDINGS, "columns"}, "needs --signature doppler or range.")
         else:
             options.refuse(for_images, "is for frontal images. Drop it.")
         if self.kind == "range":
-            options.refuse({"window", "narrowband"}, "is for --kind doppler. Drop it.")
+            options.refuse({"window", "narrowband"}, "is for --signature doppler. Drop it.")
         if self.gate_m[0] >= self.gate_m[1]:
             raise UserError("Give --gate the nearer range first.")
         picture = SignatureSettings(
@@ -88,9 +88,10 @@ site = options.grouped(
     "site",
     SiteRequest,
     click.option(
-        "--kind",
-        type=click.Choice(["image", "doppler", "range"]),
-        help="Frontal images, spectrograms or range profiles.  [default: image, or the file's]",
+        "--signature",
+        "kind",
+        type=click.Choice(["doppler", "range"]),
+        help="Spectrograms or range profiles.  [default: frontal images, or what the file holds]",
     ),
     click.option(
         "--idle",
@@ -103,15 +104,27 @@ site = options.grouped(
     options.gate,
     click.option("--window", type=click.IntRange(4, 512), default=_LIVE.window, help="In sweeps."),
     click.option("--rows", type=click.IntRange(8, 512), default=_LIVE.rows, help="Of a signature."),
-    click.option("--columns", type=click.IntRange(4, 64), default=_LIVE.columns, help="Likewise."),
-    click.option("--static", type=click.Choice(["keep", "remove"]), default="remove"),
+    click.option(
+        "--columns", type=click.IntRange(4, 64), default=_LIVE.columns, help="Of a picture of it."
+    ),
+    click.option(
+        "--static",
+        type=click.Choice(["keep", "remove"]),
+        default="remove",
+        help="What does not move.",
+    ),
     click.option("--narrowband", is_flag=True, help="Use only a recording's middle tone."),
 )
 
 _learning = options.grouped(
     "settings",
     LearningSettings,
-    click.option("--noise", type=click.Choice(get_args(NoiseName)), default=_LEARNING.noise),
+    click.option(
+        "--noise",
+        type=click.Choice(get_args(NoiseName)),
+        default=_LEARNING.noise,
+        help="Real patches of the idle time, or a model of them.",
+    ),
     click.option(
         "--snr",
         "snr_db",
@@ -126,7 +139,13 @@ _learning = options.grouped(
     click.option(
         "--examples", "pairs", type=click.IntRange(50), metavar="N", help="How many to train on."
     ),
-    click.option("--gan-steps", type=click.IntRange(1, 10**7), default=_LEARNING.gan_steps),
+    click.option(
+        "--gan-steps",
+        type=click.IntRange(1, 10**7),
+        default=_LEARNING.gan_steps,
+        metavar="N",
+        help="How long to train --noise gan.",
+    ),
 )
 
 
@@ -137,7 +156,12 @@ _learning = options.grouped(
 @options.output
 @site
 @_learning
-@click.option("--method", type=click.Choice(get_args(AnyMethod)), default="unet")
+@click.option(
+    "--method",
+    type=click.Choice(get_args(AnyMethod)),
+    default="unet",
+    help="The network and its trainer.",
+)
 @options.epochs
 @options.seed
 @click.option(

@@ -85,5 +85,5 @@ def test_learn_refuses_before_it_works(folder):
     record(folder / "short.mcap", simulated(60, scene=SCENES["empty"]))
     assert "too little idle time" in refused("learn", "short.mcap", "-o", "m")
     assert "is also an input" in refused("learn", "short.mcap", "-o", "short.mcap", "--force")
-    assert "needs --kind" in refused("learn", "short.mcap", "-o", "m", "--window", 16)
+    assert "needs --signature" in refused("learn", "short.mcap", "-o", "m", "--window", 16)
     assert [path.name for path in folder.iterdir()] == ["short.mcap"]
