@@ -54,11 +54,14 @@ def _range_m(array: RadarArray, delay_s: float) -> float:
     return (delay_s - array.time_zero_s) * LIGHT_M_PER_S / 2
 
 
-def find_echo(array: RadarArray, empty: Tones, frames: Tones, place: str) -> Echo:
+def find_echo(
+    array: RadarArray, empty: Tones, frames: Tones, place: str, correction: Tones | float = 1.0
+) -> Echo:
     """The reflector's echo, if it is strong, alone and steady."""
     band = array.band
-    changes = (frames - empty.mean(axis=0, dtype=np.complex128)) * np.blackman(band.count)
-    tones = changes.mean(axis=0)
+    weights = np.blackman(band.count) * correction
+    room, seen = (stack.mean(axis=0, dtype=np.complex128) for stack in (empty, frames))
+    tones = (seen - room) * weights
     cell_s = 1 / (band.step_hz * band.count)
     near_s = 2 * NEAR_M / LIGHT_M_PER_S
     delays_s = array.time_zero_s + np.arange(near_s, 1 / band.step_hz - near_s, cell_s / 4)
@@ -79,7 +82,8 @@ def find_echo(array: RadarArray, empty: Tones, frames: Tones, place: str) -> Ech
             f"{place}, there are new echoes at both {_range_m(array, delay_s):.2f} m and "
             f"{_range_m(array, other_s):.2f} m. Move only the reflector, and stay out of view."
         )
-    each_frame = _heights(array, changes, np.array([delay_s]))
+    matched = np.conj(weights * np.exp(2j * np.pi * band.tones_hz * delay_s))  # as vecdot takes it
+    each_frame = np.vecdot(matched.astype(np.complex64), frames) - np.vecdot(matched, room)
     if power.max() < MIN_STEADY * ((np.abs(each_frame) ** 2).mean() - len(frames) * noise_power):
         raise PoorFitError(f"{place}, the reflector moves. Put it on a stand; don't hold it.")
     return Echo(tones, delay_s, noise_power)
@@ -137,7 +141,7 @@ def solve_mirror(
 ) -> Calibration:
     """Which way x runs, from a reflector at (x, z). It also tests the calibration on new data."""
     place, correction = "to the side", calibration.correction(array)
-    echo = find_echo(array, empty * correction, aside * correction, place)
+    echo = find_echo(array, empty, aside, place, correction)
     _check_range(array, echo, math.hypot(*place_m), place)
 
     angles_deg = np.arange(-HALF_VIEW_DEG, HALF_VIEW_DEG + 0.5)

@@ -172,7 +172,7 @@ def _result(rows: int, columns: int) -> Floats:
             f"The result would be {rows:,} × {columns:,} values, and the limit is "
             f"{MAX_RESULT_VALUES:,}. Cut the input into parts."
         )
-    return np.empty((rows, columns), np.float32)
+    return np.empty((rows, columns), np.float32, order="F")  # it is filled column by column
 
 
 def _blocks(count: int, values_each: int) -> list[slice]:
