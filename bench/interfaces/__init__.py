@@ -12,11 +12,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
 
 from bench import imaging
+from bench.capture import standin
+from bench.interfaces import set_up_jobs
 from bench.interfaces.jobs import JOBS, Job, recording
 from bench.timing import CLEARECHO, RUN_SIM, cpu_s, hot, verdict
 from clearecho.stream import subscribe
@@ -61,17 +65,27 @@ def compare(name: str, make: Callable[[int], Job]) -> tuple[float, float]:
     return added_s / floor_s, large_s / job.items
 
 
-def start_up() -> None:
-    def floor() -> None:
-        subprocess.run([sys.executable, "-c", "import click, msgspec, zmq"], check=True)
+def against_imports(name: str, work: str | Callable[[], object], modules: str) -> None:
+    floor = partial(subprocess.run, [sys.executable, "-c", f"import {modules}"], check=True)
+    rounds = [(timed(work)[0], timed(floor)[0]) for _ in range(7)]
+    ours_s, floor_s = map(statistics.median, zip(*rounds, strict=True))
+    print(f"  {name:<34}{ours_s:7.2f} s: {ours_s / floor_s:.1f}× the import of {modules}")
 
+
+def start_up() -> None:
     with psutil.Popen([*RUN_SIM, "--bus", "bench"], stderr=subprocess.DEVNULL) as chain:
         next(subscribe(bus="bench"))
         for command in ("--help", "status --bus bench", "control --bus bench relearn", "keys list"):
-            rounds = [(timed(command)[0], timed(floor)[0]) for _ in range(7)]
-            ours_s, floor_s = map(statistics.median, zip(*rounds, strict=True))
-            print(f"  {command:<34}{ours_s:7.2f} s: {ours_s / floor_s:.1f}× its imports")
+            against_imports(command, command, "click, msgspec, zmq")
         chain.terminate()
+    with tempfile.TemporaryDirectory() as folder:
+        standin.StandIn(Path(folder), "1.2", standin.build(Path(folder), "1.2"))
+        # With no device on USB it exits with 1, after all its checks.
+        doctor = partial(
+            subprocess.run, [*CLEARECHO, "doctor", "--sdk", folder], capture_output=True
+        )
+        assert b"ok       model" in doctor().stdout
+        against_imports("doctor, on the stand-in SDK", doctor, "numba")
 
 
 def idle_share() -> float:
@@ -94,7 +108,7 @@ def run() -> None:
     print(f"  {'':<34}  usual    10×  µs each    floor  ratio MiB, usual and 10×")
     cube = imaging.as_cube(imaging.TONES)
     fftn_s = hot({"fftn": lambda: imaging.padded_fftn(cube)})["fftn"]
-    results = {name: compare(name, make) for name, make in JOBS.items()}
+    results = {name: compare(name, make) for name, make in (JOBS | set_up_jobs.JOBS).items()}
     ratios = {name: ratio for name, (ratio, _) in results.items()}
     verdict(
         "`process`, times as fast as fftn", fftn_s / results["process, Walabot"][1], at_least=10

@@ -6,6 +6,7 @@ its array, sizes and network are ones that nothing was tuned to.
 """
 
 import os
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable
@@ -16,14 +17,17 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+import zmq
 from PIL import Image
 from PIL.GifImagePlugin import getdata
 
 from bench import imaging
 from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.sim.simulator import Simulator
-from clearecho.stream import load_model, open_recording
+from clearecho.stream import load_model, open_recording, subscribe
 from clearecho.stream.arrays import WALABOT, Band, RadarArray
+from clearecho.stream.bus.publisher import Publisher
+from clearecho.stream.codec import encode
 from clearecho.stream.denoising.model import Layer, Model, ModelInfo, ModelInput
 from clearecho.stream.imaging.imager import ToneImager
 from clearecho.stream.messages import Raw, Stamper
@@ -46,16 +50,16 @@ class Job(NamedTuple):
     items: int  # frames, images or columns
 
 
-def sweeps(array: RadarArray) -> list[np.ndarray]:
-    simulator = Simulator(SCENES["tour"], array)
+def sweeps(array: RadarArray, scene: str = "tour") -> list[np.ndarray]:
+    simulator = Simulator(SCENES[scene], array)
     return [simulator.sweep(k / 30).tones for k in range(600)]
 
 
-def recording(array: RadarArray, count: int) -> Raw:
+def recording(array: RadarArray, count: int, scene: str = "tour") -> Raw:
     """Write in.mcap, and return its last frame."""
     stamper = Stamper("bench", "simulated")
     with Path("in.mcap").open("wb") as file, RecordingWriter(file) as writer:
-        for index, tones in enumerate(islice(cycle(sweeps(array)), count)):
+        for index, tones in enumerate(islice(cycle(sweeps(array, scene)), count)):
             writer.write(raw := Raw(header=stamper.stamp(index / 30), array=array, tones=tones))
     return raw
 
@@ -136,6 +140,38 @@ def through_the_chain(
 def reading(work: str | Callable[[], object], scale: int) -> Job:
     recording(SIX_BY_SIX, MINUTE * scale)
     return Job(work, partial(read, "in.mcap"), MINUTE * scale)
+
+
+def loading(scale: int) -> Job:
+    other_model((40 * scale, 50))
+    return Job(partial(load_model, "model.npz"), partial(read, "model.npz"), 2000 * scale)
+
+
+def subscribing(scale: int) -> Job:
+    """Both ends are in this process, as are those of the floor's bare sockets."""
+    count, raw = MINUTE * scale, recording(SIX_BY_SIX, 1)
+
+    def work() -> None:
+        frames = subscribe("raw", policy="every", bus="bench")
+        with Publisher("raw", bus="bench") as publisher:
+            _pass_on(partial(publisher.send, raw), partial(next, frames), count)
+        frames.close()
+
+    def floor() -> None:
+        with zmq.Context() as both, both.socket(zmq.PUB) as out, both.socket(zmq.SUB) as source:
+            out.bind("ipc://floor")
+            source.connect("ipc://floor")
+            source.subscribe(b"")
+            _pass_on(partial(out.send, encode(raw)), source.recv, count)
+
+    return Job(work, floor, count)
+
+
+def _pass_on(send: Callable[[], object], receive: Callable[[], object], count: int) -> None:
+    time.sleep(0.3)  # for the link to form
+    for _ in range(count // 10):
+        repeat(send, 10)
+        repeat(receive, 10)
 
 
 def repair(scale: int) -> Job:
@@ -267,6 +303,8 @@ JOBS: dict[str, Callable[[int], Job]] = {
     "run --source sim --speed max": simulate,
     "info": partial(reading, "info in.mcap"),
     "open_recording": partial(reading, lambda: deque(open_recording("in.mcap"), maxlen=0)),
+    "subscribe": subscribing,
+    "load_model": loading,
     "repair": repair,
     "import .npz": importing,
     "import .csv": importing_text,

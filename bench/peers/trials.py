@@ -19,7 +19,7 @@ from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.sim.simulator import Simulator
 from clearecho.stream.arrays import WALABOT
 
-ROUNDS, SWEEPS = 5, 300
+ROUNDS, SWEEPS = 9, 300
 FIGURES = ("p50 at 100 Hz, µs", "p99 at 100 Hz, µs", "CPU a frame at 30 Hz, µs", "frames a second")
 # Clearecho gathers its chain on one core by itself, so each peer is also tried that way.
 ONE_CORE = ["chrt", "--batch", "0", "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
