@@ -1,6 +1,7 @@
 """The run loop that all nodes share: sockets, pacing, orders, health and stopping."""
 
 import gc
+import math
 import os
 import time
 from collections import deque
@@ -23,6 +24,7 @@ from clearecho.stream.errors import UserError
 from clearecho.stream.messages import Frame
 
 WAKE_S = 0.2  # the longest that a node waits before it looks whether it should stop
+REJOIN_S = 1.0  # after a restart, one busy reader keeps live frames from the others no longer
 REPORT_NS = 500_000_000
 # A report would hold up the frame that was just sent on, so it waits a while for a lull.
 LULL_S, PATIENCE_NS = 0.002, 100_000_000
@@ -49,6 +51,7 @@ class Node:
         self._orders, self._report_pipe = orders, report_pipe
         self._interrupted = self._finishing = self._impatient = False
         self._report_at_ns = 0
+        self._backlog = MAILBOX_MESSAGES  # how many more frames it may take once told to finish
         self._placement = Placement(wiring.core)
         self._stack = ExitStack()
         if report_pipe is not None:
@@ -110,7 +113,9 @@ class Node:
         if topic is None:
             self.output = publisher
             self.ready()
-            publisher.wait_for_readers(lambda: self._impatient)
+            live_again = self.wiring.restarts and not self.wiring.lossless
+            until_s = time.monotonic() + (REJOIN_S if live_again else math.inf)
+            publisher.wait_for_readers(lambda: self._impatient or time.monotonic() > until_s)
         return publisher
 
     def publish(self, frame: Frame) -> None:
@@ -126,22 +131,23 @@ class Node:
             self.meter.add(header, now_ns)
 
     def frames(self, *, idle: bool = False) -> Iterator[Any]:
-        """Every frame of the input, to its end. With `idle`, also None while none comes."""
+        """The frames yet to come, to the input's end. With `idle`, also None while none comes."""
         if self._takes is None:
             raise UserError(f"{self.name} has no input. Give it `input` in the launch file.")
         if self._gives:
             self.publisher()
         wiring = self.wiring
-        subscriber: Subscriber[Any] = Subscriber(
-            self._takes, "every", bus=wiring.bus, connect=wiring.connect, reader=self.name
+        subscriber = self.input = self.input or self._stack.enter_context(
+            Subscriber(
+                self._takes, "every", bus=wiring.bus, connect=wiring.connect, reader=self.name
+            )
         )
-        self.input = self._stack.enter_context(subscriber)
         self.ready()
-        backlog, wait_s = MAILBOX_MESSAGES, WAKE_S
-        while backlog and not (self._interrupted or subscriber.ended):
+        wait_s = WAKE_S
+        while self._backlog and not (self._interrupted or subscriber.ended):
             frame = subscriber.receive(0 if self._finishing else wait_s)
             if self._finishing:
-                backlog = 0 if frame is None else backlog - 1
+                self._backlog = 0 if frame is None else self._backlog - 1
             if frame is not None or idle:
                 yield frame
             now_ns = time.monotonic_ns()

@@ -154,6 +154,8 @@ def _events(
             f"In {path}, give each name in `activity` a time in `activity_s`, within `time_s`. "
             "Or leave both out."
         )
+    if names.dtype.kind == "S":
+        names = np.strings.decode(names, errors="replace")
     order = np.argsort(at_s)
     frames = np.searchsorted(time_s, at_s[order]).tolist()
     return tuple(zip(names[order].astype(str).tolist(), frames, strict=True))

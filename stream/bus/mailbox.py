@@ -19,6 +19,7 @@ import struct
 import sys
 import time
 from collections import defaultdict, deque
+from contextlib import suppress
 
 from clearecho.stream.bus import QUEUE_MESSAGES
 from clearecho.stream.bus.address import socket_path
@@ -31,7 +32,7 @@ CALM_S = 2.0  # this long after a backlog has gone, its pages are given back
 FIRST = 64  # before this lies the count of the messages that the reader is done with
 WRAP = 1 << 32  # of that count
 CLOSE_ON_EXEC = 1
-NOTICE = struct.Struct("II")  # where a message starts and stops
+NOTICE = struct.Struct("II")  # where a message starts and stops; from 0 if it can never fit
 
 
 def letterbox(bus: str, topic: str) -> str:
@@ -39,11 +40,13 @@ def letterbox(bus: str, topic: str) -> str:
 
 
 def _new_memory() -> int:
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if 0 <= limit <= mmap.PAGESIZE:
+        raise UserError("The limit on files' size leaves a node no queue. Raise `ulimit -f`.")
     # Many builds of Python, conda's among them, lack `os.memfd_create`.
     memory: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"clearecho", CLOSE_ON_EXEC)
     if memory < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)  # which holds for memory of this kind too
     os.ftruncate(memory, limit if 0 <= limit < MAILBOX_BYTES else MAILBOX_BYTES)
     return memory
 
@@ -82,17 +85,16 @@ class Outbox:
         self._free.clear()
         self._top = FIRST
         if self._calm_at_s and time.monotonic() > self._calm_at_s:
-            self._memory.madvise(mmap.MADV_REMOVE, mmap.PAGESIZE)
+            with suppress(OSError):  # a process that has locked its memory keeps it
+                self._memory.madvise(mmap.MADV_REMOVE, mmap.PAGESIZE)
             self._calm_at_s = None
 
     def put(self, data: bytes) -> None:
         """Queue a message, or drop it if the mailbox is full."""
         size = len(data)
         if FIRST + size > len(self._memory):
-            raise UserError(
-                f"A message of {size:,} bytes is over the limit of {len(self._memory) - FIRST:,}. "
-                "Send less, or raise `ulimit -f` if you have set it."
-            )
+            self._ring(0, size)
+            return
         if not self.has_room(size):
             return
         room = 1 << size.bit_length()
@@ -101,12 +103,15 @@ class Outbox:
         else:
             start, self._top = self._top, self._top + room
         self._memory[start : start + size] = data
+        if self._ring(start, start + size):
+            self._taken.append((start, room))
+            self._count += 1
+
+    def _ring(self, start: int, stop: int) -> bool:
         try:
-            os.write(self.bell, NOTICE.pack(start, start + size))
+            return os.write(self.bell, NOTICE.pack(start, stop)) > 0
         except (BrokenPipeError, BlockingIOError):  # the reader has gone, or the pipe is full
-            return
-        self._taken.append((start, room))
-        self._count += 1
+            return False
 
     def close(self) -> None:
         os.close(self.bell)
@@ -124,6 +129,7 @@ class Inbox:
         self._bus, self._topic, self._name = bus, topic, name
         self._address = letterbox(bus, topic)
         self._notices: deque[tuple[int, int]] = deque()
+        self._left: deque[memoryview] = deque(maxlen=MAILBOX_MESSAGES)  # by publishers now gone
         self._poll = select.poll()
         self._bell: int | None = None
         self._count = 0  # of the messages taken from this publisher
@@ -133,18 +139,34 @@ class Inbox:
     def read(self, timeout_s: float | None) -> bytes | memoryview | None:
         """The next message, which is good until the next call. None if time runs out, or the
         publisher goes."""
-        if self._bell is None:
+        if self._bell is not None:
+            self._done[0] = self._count
+            self._listen(self._bell, 0 if self._notices or self._left else timeout_s)
+        elif not self._left:
             return self._seek_publisher(timeout_s)
-        self._done[0] = self._count
-        if not self._notices:
-            if not self._poll.poll(None if timeout_s is None else 1000 * timeout_s):
-                return None
-            notices = os.read(self._bell, 32 * NOTICE.size)
-            if not notices:
+        else:
+            self._introduce()  # a new publisher must not wait until our backlog has gone
+        if self._left:
+            return self._left.popleft()
+        return self._take() if self._notices else None
+
+    def _listen(self, bell: int, timeout_s: float | None) -> None:
+        for _, event in self._poll.poll(None if timeout_s is None else 1000 * timeout_s):
+            if event & select.POLLHUP:
+                while notices := os.read(bell, MAILBOX_MESSAGES * NOTICE.size):
+                    self._notices.extend(NOTICE.iter_unpack(notices))
+                self._left.extend(self._take() for _ in range(len(self._notices)))
                 self._hang_up()
-                return None
-            self._notices.extend(NOTICE.iter_unpack(notices))
+            elif not self._notices:
+                self._notices.extend(NOTICE.iter_unpack(os.read(bell, 32 * NOTICE.size)))
+
+    def _take(self) -> memoryview:
         start, stop = self._notices.popleft()
+        if not start:
+            raise UserError(
+                f"A message of {stop:,} bytes is over the limit of {len(self._memory) - FIRST:,}. "
+                "Send less, or raise `ulimit -f` if you have set it."
+            )
         self._count = (self._count + 1) % WRAP
         return self._memory[start:stop]
 

@@ -211,6 +211,13 @@ def test_a_bad_signature_file_is_refused(tmp_path, change, message):
         Idle.of(read(tmp_path / "bad.npz"), None)
 
 
+def test_activities_may_be_named_in_bytes(tmp_path):
+    site = streaky_site(600)
+    arrays = {"time_s": site.time_s, "doppler_hz": np.arange(16), "power_db": site.levels_db.T}
+    np.savez(tmp_path / "x.npz", **arrays, activity=["tür".encode()], activity_s=site.time_s[9:10])
+    assert read(tmp_path / "x.npz").events == (("tür", 9),)
+
+
 def test_no_real_gesture_is_taken_for_idle_time(tmp_path):
     real_sites.gestures(shared("data/gestures"), tmp_path)
     idle = Idle.of(Site.joined([read(path) for path in sorted(tmp_path.iterdir())]), None)

@@ -19,7 +19,7 @@ from clearecho.stream.codec import encode
 from clearecho.stream.imaging.imager import Imager
 from clearecho.stream.imaging.settings import ImagingSettings
 from clearecho.stream.messages import End
-from support import clearecho, figures, node_of, record, refused, simulated
+from support import clearecho, figures, node_of, record, refused, simulated, wait_for
 
 SIM = ("run", "--source", "sim")
 
@@ -106,7 +106,7 @@ def test_malformed_frames_stop_no_node_and_poison_nothing(start):
     with zmq.Context() as context, context.socket(zmq.XPUB) as source:
         source.bind(endpoint("default", "raw"))
         with Subscriber("image", "every", reader="test") as subscriber:
-            source.recv()
+            wait_for(lambda: subscriber.receive(0.01) or source.poll(0))
             for frame in frames:
                 for data in (encode(poisoned), encode(frame)[:-1], encode(frame)):
                     source.send(data)

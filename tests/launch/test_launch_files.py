@@ -91,3 +91,18 @@ def test_the_documented_node_of_ones_own_runs(start, tmp_path):
     ]
     assert inside
     assert all(track.position_m[2] < 2.0 for track in inside)
+
+
+def test_a_node_may_take_its_frames_in_several_loops(tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "def run(options, node):\n"
+        "    frames = [next(node.frames()), *node.frames(), *node.frames()]\n"
+        "    assert [frame.header.sequence for frame in frames] == list(range(400))\n"
+    )
+    record(tmp_path / "x.mcap", simulated(400))
+    (tmp_path / "x.toml").write_text(
+        "nodes.replay = {recording = 'x.mcap', speed = 'max'}\n"
+        "nodes.twice = {type = 'python', file = 'twice.py', input = 'replay'}"
+    )
+    result = figures("run", tmp_path / "x.toml")
+    assert (result["frames_sent"], result["restarts"]) == (400, 0)

@@ -172,3 +172,19 @@ def test_the_unit_passes_systemd_analyze(tmp_path):
         [needs("systemd-analyze", "systemd"), "verify", unit], capture_output=True, text=True
     )
     assert (checked.returncode, "clearecho" in checked.stderr) == (0, False), checked.stderr
+
+
+def test_a_busy_reader_does_not_keep_a_restarted_source_from_the_others(start, tmp_path):
+    (tmp_path / "busy.py").write_text(
+        "import time\n"
+        "def run(options, node):\n"
+        "    next(node.frames())\n"
+        "    while not node.should_stop():\n"
+        "        time.sleep(0.1)\n"
+    )
+    text = "[nodes.sim]\n[nodes.imager]\n[nodes.busy]\ntype='python'\nfile='busy.py'\ninput='sim'"
+    chain = start("run", launch_file(tmp_path, text))
+    frames = subscribe("image")
+    first = next(frames).header.run_id
+    node_of(chain, "sim").kill()
+    assert any(frame.header.run_id != first for frame in frames)

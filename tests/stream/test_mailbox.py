@@ -20,6 +20,10 @@ from support import clearecho, simulated, wait_for
 RAW = next(simulated(1))
 
 
+def numbered(sequence):
+    return replace(RAW, header=replace(RAW.header, sequence=sequence))
+
+
 @contextmanager
 def both_ends():
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as post:
@@ -79,7 +83,7 @@ def test_a_reader_gets_all_that_a_publisher_left_and_then_joins_the_next():
                 wait_for(lambda: reader.receive(0.01) or reader._link._bell)
                 publisher.wait_for_readers()
                 for sequence in (2 * life, 2 * life + 1):
-                    publisher.send(replace(RAW, header=replace(RAW.header, sequence=sequence)))
+                    publisher.send(numbered(sequence))
             sequences = [frame.header.sequence for frame in iter(lambda: reader.receive(30), None)]
             assert sequences == [2 * life, 2 * life + 1]
 
@@ -96,10 +100,25 @@ def test_readers_that_come_and_go_leave_nothing_open():
         assert psutil.Process().num_fds() <= before
 
 
-def test_a_message_that_can_never_fit_is_refused(monkeypatch):
+def test_a_reader_with_a_backlog_joins_the_next_publisher_at_once_and_loses_nothing():
+    with Publisher("raw", readers=["slow"]) as first:
+        reader = Subscriber("raw", "every", reader="slow")
+        for sequence in range(100):
+            first.send(numbered(sequence))
+        frames = [reader.receive(30)]
+    with reader, Publisher("raw", readers=["slow"]) as second:
+        frames += [reader.receive(30) for _ in range(2)]
+        second.send(numbered(100))
+        frames += iter(lambda: reader.receive(0), None)
+    assert [frame.header.sequence for frame in frames] == list(range(101))
+
+
+def test_a_message_that_can_never_fit_stops_only_that_reader(monkeypatch):
     monkeypatch.setattr(mailbox, "MAILBOX_BYTES", 8192)
-    with both_ends() as (outbox, _), pytest.raises(UserError, match="ulimit -f"):
+    with both_ends() as (outbox, inbox):
         outbox.put(bytes(9000))
+        with pytest.raises(UserError, match="ulimit -f"):
+            inbox.read(30)
 
 
 def test_a_limit_on_the_size_of_files_only_shortens_the_queue():
