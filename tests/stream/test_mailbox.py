@@ -84,7 +84,7 @@ def test_a_reader_gets_all_that_a_publisher_left_and_then_joins_the_next():
                 publisher.wait_for_readers()
                 for sequence in (2 * life, 2 * life + 1):
                     publisher.send(numbered(sequence))
-            sequences = [frame.header.sequence for frame in iter(lambda: reader.receive(30), None)]
+            sequences = [frame.header.sequence for frame in iter(lambda: reader.receive(0), None)]
             assert sequences == [2 * life, 2 * life + 1]
 
 
