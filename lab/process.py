@@ -30,9 +30,14 @@ def run_chain(
     model: str | None,
     controls: Controls = NO_CONTROLS,
     start_s: float = 0.0,
+    *,
+    track: bool = True,
 ) -> Iterator[tuple[Denoised, Tracks]]:
-    """What the live nodes would publish for each frame from `start_s` on."""
-    imager = Imager(replace(imaging, detect=True))
+    """What the live nodes would publish for each frame from `start_s` on.
+
+    Without `track` the tracker is blind, which saves nearly half of the time.
+    """
+    imager = Imager(replace(imaging, detect=track))
     denoiser, tracker = SwappingDenoiser(model), Tracker()
     frames = recording.play(start_s, imaging)
     if controls != NO_CONTROLS:

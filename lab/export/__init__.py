@@ -11,6 +11,7 @@ from clearecho.stream.recording.reader import Recording
 
 # Each suffix, and the module whose `write` makes such a file.
 FORMATS = {".gif": "animation", ".npz": "arrays", ".csv": "table", ".mcap": "foxglove"}
+WITH_TRACKS = {".npz", ".csv"}
 
 
 class Job(NamedTuple):

@@ -37,7 +37,7 @@ def export(
     .csv   the tracks
     .mcap  images for Foxglove
     """
-    from clearecho.lab.export import Job, writer_for
+    from clearecho.lab.export import WITH_TRACKS, Job, writer_for
     from clearecho.stream.files import check_output, new_file
     from clearecho.stream.progress import progress
     from clearecho.stream.recording.reader import open_recording
@@ -58,8 +58,8 @@ def export(
     def results() -> Iterator[Any]:
         from clearecho.lab.process import run_chain
 
-        last = None
-        for result in run_chain(recording, imaging, model, controls, start_s):
+        last, track = None, output.suffix.lower() in WITH_TRACKS
+        for result in run_chain(recording, imaging, model, controls, start_s, track=track):
             if result[0].header.time_s >= end_s:
                 break
             yield (last := result)
