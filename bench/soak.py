@@ -26,7 +26,9 @@ from clearecho.stream.recording.survey import survey
 
 BUS = "soak"
 LIMIT_S = 3600
-QUEUES_MIB = 4 * 23  # 512 raw frames for each of four peers that are stalled at once
+# Four peers may be stalled at once. A subscriber queues 512 raw frames at the publisher and as many
+# at its own end. A node's mailbox holds all 1,024, and counts in the publisher's memory.
+QUEUES_MIB = 2 * 23 + 2 * 46
 LAUNCH = """
 nodes.sim = {rate_hz = 1000, hang_s = 3}
 nodes.imager.hang_s = 3
