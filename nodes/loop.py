@@ -24,7 +24,7 @@ from clearecho.stream.errors import UserError
 from clearecho.stream.messages import Frame
 
 WAKE_S = 0.2  # the longest that a node waits before it looks whether it should stop
-REJOIN_S = 1.0  # after a restart, one busy reader keeps live frames from the others no longer
+REJOIN_S = 1.0  # the longest that a restarted live node waits for a busy reader
 REPORT_NS = 500_000_000
 # A report would hold up the frame that was just sent on, so it waits a while for a lull.
 LULL_S, PATIENCE_NS = 0.002, 100_000_000
