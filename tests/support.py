@@ -8,11 +8,13 @@ import socket
 import subprocess
 import sys
 import time
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from clearecho.hw.sim.scenes import SCENES
 from clearecho.hw.sim.simulator import Simulator
@@ -89,6 +91,17 @@ def simulated(count, rate_hz=30.0, scene=SCENES["tour"], array=WALABOT, seed=0):
     for time_s in np.arange(count) / rate_hz:
         tones = simulator.sweep(time_s).tones
         yield Raw(header=stamper.stamp(float(time_s)), array=array, tones=tones)
+
+
+@cache
+def _first_frame():
+    return next(simulated(1))
+
+
+def numbered(sequence):
+    """The same raw frame, under any number."""
+    raw = _first_frame()
+    return replace(raw, header=replace(raw.header, sequence=sequence))
 
 
 def record(path, frames):

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import zmq
-from msgspec.structs import replace
 
 from clearecho.stream import subscribe
 from clearecho.stream.bus import QUEUE_MESSAGES
@@ -14,14 +13,10 @@ from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.codec import encode
 from clearecho.stream.errors import UserError
 from clearecho.stream.folders import runtime_folder
-from support import simulated, wait_for
+from support import numbered, wait_for
 
-RAW = next(simulated(1))
+RAW = numbered(0)
 MANY = 6 * QUEUE_MESSAGES
-
-
-def numbered(sequence):
-    return replace(RAW, header=replace(RAW.header, sequence=sequence))
 
 
 def join(publisher, subscriber):

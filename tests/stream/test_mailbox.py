@@ -8,20 +8,15 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from clearecho.stream.bus import mailbox
 from clearecho.stream.bus.mailbox import MAILBOX_MESSAGES, Inbox, Outbox, letterbox
 from clearecho.stream.bus.publisher import Publisher
 from clearecho.stream.bus.subscriber import Subscriber
 from clearecho.stream.errors import UserError
-from support import clearecho, simulated, wait_for
+from support import clearecho, numbered, wait_for
 
-RAW = next(simulated(1))
-
-
-def numbered(sequence):
-    return replace(RAW, header=replace(RAW.header, sequence=sequence))
+RAW = numbered(0)
 
 
 @contextmanager
